@@ -1,0 +1,57 @@
+"""`Chips`, the one value that crosses from files to models."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+_PER_CHIP = ("pixels", "labels", "names", "azimuth", "elevation")
+
+
+class DataError(ValueError):
+    """The user's data cannot be used; the message names the file or folder, and the cause."""
+
+
+@dataclass(frozen=True, eq=False)
+class Chips:
+    """Chips of one size, with what is known about each."""
+
+    pixels: np.ndarray  # (N, H, W) float32, the square root of the amplitude up to a gain
+    labels: np.ndarray  # (N,) indices into `classes`
+    names: np.ndarray  # (N,) strings, for people and protocols only: no method sees them
+    azimuth: np.ndarray  # (N,) degrees, NaN where unknown
+    elevation: np.ndarray  # (N,) degrees, NaN where unknown
+    classes: tuple[str, ...]
+    simulated: bool = False
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Chips":
+        return replace(self, **{name: getattr(self, name)[rows] for name in _PER_CHIP})
+
+    def __add__(self, other: "Chips") -> "Chips":
+        """These chips followed by the other's."""
+        if other.classes != self.classes:
+            raise ValueError(f"cannot join chips of classes {self.classes} and {other.classes}")
+        joined: dict[str, Any] = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _PER_CHIP}
+        return replace(self, **joined, simulated=self.simulated or other.simulated)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the pixels, labels, names and classes."""
+        digest = hashlib.sha256(np.ascontiguousarray(self.pixels).data)
+        digest.update(json.dumps([self.labels.tolist(), self.names.tolist(), self.classes]).encode())
+        return digest.hexdigest()
+
+
+def centre_crop(pixels: Any, size: int) -> Any:
+    """The central size×size of the last two axes. Never resizes, because a chip's size can betray its class."""
+    height, width = pixels.shape[-2:]
+    if min(height, width) < size:
+        raise DataError(f"a chip of {height}×{width} pixels is smaller than the {size}×{size} needed")
+    top, left = (height - size) // 2, (width - size) // 2
+    return pixels[..., top : top + size, left : left + size]

@@ -1,0 +1,37 @@
+"""Raw MSTAR chips: a text header, then big-endian float32 magnitudes, then as many phases."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from data_builder.chips import DataError
+
+_HEADER = re.compile(rb"\s*\[PhoenixHeaderVer[^\]]*\](.*?)\[EndofPhoenixHeader\]", re.DOTALL)
+
+
+def read_phoenix(path: Path) -> tuple[np.ndarray, dict[str, str]]:
+    """A chip's (H, W) float32 linear amplitude, and its header's fields."""
+    try:
+        return _parse(path.read_bytes())
+    except KeyError as error:
+        raise DataError(f"{path} cannot be read as a Phoenix chip: its header lacks {error}") from error
+    except (OSError, ValueError) as error:
+        raise DataError(f"{path} cannot be read as a Phoenix chip: {error}") from error
+
+
+def _parse(data: bytes) -> tuple[np.ndarray, dict[str, str]]:
+    if not (match := _HEADER.match(data)):
+        raise ValueError("it has no Phoenix header")
+    pairs = (line.partition("=") for line in match[1].decode("latin-1").splitlines())
+    header = {key.strip(): value.strip() for key, equals, value in pairs if equals}
+    native = int(header.get("native_header_length") or 0)
+    start = int(header["PhoenixHeaderLength"]) + native
+    rows, columns = int(header["NumberOfRows"]), int(header["NumberOfColumns"])
+    if min(rows, columns) < 1 or len(data) < start + 8 * rows * columns:
+        cause = "a full scene, not a chip" if native else "cut short"
+        raise ValueError(f"it is {cause} ({len(data)} bytes for {rows}×{columns} complex pixels)")
+    amplitude = np.frombuffer(data, ">f4", rows * columns, start).reshape(rows, columns).astype(np.float32)
+    if not (np.isfinite(amplitude) & (amplitude >= 0)).all():
+        raise ValueError("its magnitudes are negative or not finite")
+    return amplitude, header

@@ -1,0 +1,77 @@
+"""MSTAR (DARPA and AFRL), from the folder layout of its public discs."""
+
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from data_builder.builder import ChipBuilder, Source, files_under
+from data_builder.chips import DataError
+from data_builder.formats.image import read_image
+from data_builder.formats.phoenix import read_phoenix
+
+# The folders after `<depression>_DEG/`: a vehicle and its serial, or a collection, scene 1 and a vehicle.
+_FOLDER = re.compile(r"/(\d+)_DEG/(?:COL\d/SCENE1/)?([^/]+|[^/]+/SN_[^/]+)$")
+_SERIALS = {"BMP2/SN_9563": "BMP2", "BTR70/SN_C71": "BTR70", "T72/SN_132": "T72"}
+_RAW, _JPEG = re.compile(r"\.\d{3}"), (".jpg", ".jpeg")
+
+
+class _Mstar(ChipBuilder, skip_registration=True):
+    DEPRESSIONS: ClassVar[Mapping[int, str]]
+
+    def _find(self, source_dir: Path | None) -> list[Source]:
+        if source_dir is None:
+            raise DataError(f"{self.name} needs the folder that holds your MSTAR discs")
+        chips: dict[tuple[Path, str], Source] = {}
+        for path in files_under(source_dir):
+            raw = _RAW.fullmatch(path.suffix)
+            folder = _FOLDER.search(path.parent.as_posix().upper())
+            if not folder or not (raw or path.suffix.lower() in _JPEG):
+                continue
+            depression, vehicle = int(folder[1]), folder[2]
+            # The T-72 of the other angles was not imaged at 30°; variant A64 stands in for it.
+            label = "T72" if (depression, vehicle) == (30, "A64") else _SERIALS.get(vehicle, vehicle)
+            if depression in self.DEPRESSIONS and label in self.COUNTS:
+                chip = (path.parent, path.name.split(".")[0].upper())
+                if raw or chip not in chips:  # discs hold a JPEG beside each raw chip: the raw one wins
+                    chips[chip] = Source(path, self.DEPRESSIONS[depression], label, elevation=depression)
+        sources = list(chips.values())
+        self._check_counts(sources, source_dir)
+        return sources
+
+    def _read(self, source: Source) -> tuple[np.ndarray, float]:
+        if source.path.suffix.lower() in _JPEG:
+            return np.sqrt(read_image(source.path)), math.nan
+        amplitude, header = read_phoenix(source.path)
+        try:
+            return np.sqrt(amplitude), float(header.get("TargetAz") or "nan")
+        except ValueError as error:
+            raise DataError(f"{source.path} has a TargetAz that is not a number") from error
+
+
+class MstarSoc(_Mstar):
+    """MSTAR's standard operating conditions: ten vehicles, trained at 17° and tested at 15°."""
+
+    DEPRESSIONS: ClassVar = {17: "train", 15: "test"}
+    COUNTS: ClassVar = {
+        "2S1": (299, 274),
+        "BMP2": (233, 195),
+        "BRDM_2": (298, 274),
+        "BTR70": (233, 196),
+        "BTR_60": (256, 195),
+        "D7": (299, 274),
+        "T62": (299, 273),
+        "T72": (232, 196),
+        "ZIL131": (299, 274),
+        "ZSU_23_4": (299, 274),
+    }
+
+
+class MstarDepression(_Mstar):
+    """MSTAR across a large change of depression: four vehicles, trained at 17° and tested at 30°."""
+
+    DEPRESSIONS: ClassVar = {17: "train", 30: "test"}
+    COUNTS: ClassVar = {"2S1": (299, 288), "BRDM_2": (298, 287), "T72": (232, 288), "ZSU_23_4": (299, 288)}
