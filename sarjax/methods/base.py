@@ -1,0 +1,75 @@
+"""What a method is, and the frozen encoder that it gives."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar, Literal
+
+import jax
+import numpy as np
+from flax import nnx
+
+from data_builder.chips import centre_crop
+from sarjax.preprocess import CHIP_SIZE, preprocess
+from sarjax.training.inference import infer
+from sarjax.training.loop import History, Monitor
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way from chips to an encoder. Its fields are all the settings that its result depends on."""
+
+    name: ClassVar[str]
+    best_head: ClassVar[str] = "svm"
+    learns_from: ClassVar[Literal["nothing", "pool"]] = "nothing"
+
+    def build(self, *, rngs: nnx.Rngs) -> nnx.Module:
+        """The untrained encoder network, which maps preprocessed (N, 64, 64) chips to features."""
+        raise NotImplementedError
+
+    def fit(self, pixels: np.ndarray, *, seed: int = 0, monitor: Monitor | None = None) -> "Encoder":
+        """Learn an encoder from (N, H, W) chips on the square-root amplitude scale."""
+        network, history = self._train(crop(pixels), seed, monitor or Monitor())
+        return Encoder(self, network, history)
+
+    def _train(self, chips: np.ndarray, seed: int, monitor: Monitor) -> tuple[nnx.Module, History]:
+        return self.build(rngs=nnx.Rngs(seed)), History()
+
+    @property
+    def note(self) -> str:
+        """Anything a reader of this method's results must know."""
+        return ""
+
+    def columns(self) -> dict[str, Any]:
+        """Settings that belong in a table of results."""
+        return {}
+
+    def config(self) -> dict[str, Any]:
+        return {"name": self.name, **asdict(self)}
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A frozen network, with the method and the training that made it."""
+
+    method: Method
+    network: nnx.Module
+    history: History
+    source: dict[str, Any] = field(default_factory=dict)  # where its chips came from, if recorded
+
+    def transform(self, pixels: np.ndarray) -> np.ndarray:
+        """The (N, features) of (N, H, W) chips. A chip's features do not depend on the other chips."""
+        return infer(_encode, self.network, crop(pixels))
+
+
+def _encode(network: Any, chips: jax.Array) -> jax.Array:
+    return network(jax.vmap(preprocess)(chips))
+
+
+def crop(pixels: np.ndarray) -> np.ndarray:
+    """The central 64×64 of (N, H, W) chips, as float32. Refuses anything a network cannot take."""
+    pixels = np.asarray(pixels)
+    if pixels.ndim != 3 or np.iscomplexobj(pixels):
+        raise ValueError(f"expected real chips of shape (N, H, W), got {pixels.dtype} {pixels.shape}")
+    chips = centre_crop(pixels, CHIP_SIZE).astype(np.float32, copy=False)
+    if len(bad := np.flatnonzero(~np.isfinite(chips).all((1, 2)))):
+        raise ValueError(f"chip {bad[0]} has pixels that are not finite")
+    return chips

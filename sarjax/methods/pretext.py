@@ -1,0 +1,72 @@
+"""The paper's method: learn to tell which of nine transforms a chip went through."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import nnx
+
+from sarjax.methods.base import Method
+from sarjax.models.pretext_cnn import PretextEncoder, PretextNetwork
+from sarjax.preprocess import preprocess
+from sarjax.training.loop import History, Monitor, Plan, train
+from sarjax.training.step import Batch, Objective
+from sarjax.training.validation import hold_out_pool
+from sarjax.transforms import TASKS, describe_tasks, resolve_tasks, views
+
+
+@dataclass(frozen=True)
+class PretextObjective(Objective):
+    """Cross-entropy over every view of every chip in the batch."""
+
+    tasks: tuple[str, ...] = TASKS
+    splittable = True
+
+    def loss(self, network: Any, batch: Batch, training: bool) -> tuple[jax.Array, jax.Array]:
+        chips, count = jax.vmap(preprocess)(batch.arrays[0]), len(self.tasks)
+        images = jax.vmap(partial(views, tasks=self.tasks))(chips, batch.keys)
+        logits = network(images.reshape(-1, *chips.shape[1:])).reshape(-1, count, count)
+        labels = jnp.broadcast_to(jnp.arange(count), logits.shape[:2])
+        losses = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
+        return losses.mean(1), (logits.argmax(-1) == labels).mean(1)
+
+
+@dataclass(frozen=True)
+class Pretext(Method):
+    """Section 3.3: Table 2's network, Adam, and early stopping on chips held out of the pool."""
+
+    tasks: tuple[str, ...] = TASKS
+    epochs: int = 60
+    batch_size: int = 16  # chips, each with all its views
+    learning_rate: float = 1e-3
+    patience: int = 5
+    validation: float = 0.15
+
+    name = "pretext"
+    learns_from = "pool"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tasks", resolve_tasks(self.tasks))
+
+    def build(self, *, rngs: nnx.Rngs) -> nnx.Module:
+        return PretextEncoder(rngs=rngs)
+
+    def _train(self, chips: np.ndarray, seed: int, monitor: Monitor) -> tuple[nnx.Module, History]:
+        if len(self.tasks) == 1:
+            return super()._train(chips, seed, monitor)
+        network = PretextNetwork(len(self.tasks), rngs=nnx.Rngs(seed))
+        plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience)
+        held_out = hold_out_pool(len(chips), self.validation, seed)
+        history = train(network, PretextObjective(self.tasks), (chips,), held_out, plan, seed, monitor)
+        return network.encoder, history
+
+    @property
+    def note(self) -> str:
+        return "untrained encoder: one task gives no gradient" if len(self.tasks) == 1 else ""
+
+    def columns(self) -> dict[str, Any]:
+        return {"tasks": describe_tasks(self.tasks)}

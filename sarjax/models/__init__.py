@@ -1,0 +1,1 @@
+"""Flax NNX architectures and the layers they share."""

@@ -1,0 +1,15 @@
+"""What every chip goes through before a network sees it."""
+
+import jax
+import jax.numpy as jnp
+
+from data_builder.chips import centre_crop
+
+CHIP_SIZE = 64
+
+
+def preprocess(chip: jax.Array) -> jax.Array:
+    """Crop the central 64×64 of one (H, W) chip and scale it to [0, 1]. A constant chip becomes zeros."""
+    chip = centre_crop(chip, CHIP_SIZE).astype(jnp.float32)
+    low, high = chip.min(), chip.max()
+    return (chip - low) / jnp.where(high > low, high - low, 1)
