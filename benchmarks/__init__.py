@@ -1,0 +1,1 @@
+"""Timings of sarjax beside PyTorch."""

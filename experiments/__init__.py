@@ -1,0 +1,1 @@
+"""Protocols: each experiment lists its cells, and one runner executes them."""

@@ -1,0 +1,95 @@
+"""Parsing absl flags and flag files, and turning a user's mistake into one message."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from absl import flags
+
+CONFIGS = Path(__file__).parent / "configs"
+
+
+class UsageError(ValueError):
+    """The command cannot run as given."""
+
+
+def main(
+    about: str | None, values: flags.FlagValues, command: Callable[[Any], int], argv: Sequence[str]
+) -> int:
+    """Parse `argv` into `values` and run the command. Returns the exit status: 2 for a user's mistake."""
+    if {"-h", "--help", "--helpfull"} & set(argv):
+        shipped = ", ".join(sorted(path.name for path in CONFIGS.glob("*.flags")))
+        print(f"{about}\n{values.get_help(include_special_flags=False)}")
+        print(f"\n--flagfile=FILE reads flags from a file; later flags win. In {CONFIGS}: {shipped}")
+        return 0
+    # Leave GPU memory for XGBoost and for other users.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    try:
+        with blame(None, flags.Error, UnicodeDecodeError):
+            stray = values(["", *_find_flag_files(argv)])[1:]
+        if stray:
+            raise UsageError(f"{stray[0]!r} is not a flag; write --name=value, with no spaces in a list")
+        return command(values)
+    except UsageError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command resumes.", file=sys.stderr)
+        return 130
+
+
+@contextmanager
+def blame(flag: str | None, *errors: type[Exception]) -> Iterator[None]:
+    """Report these errors as a mistake in the named flag."""
+    try:
+        yield
+    except errors as error:
+        raise UsageError(f"--{flag}: {error}" if flag else str(error)) from error
+
+
+def _find_flag_files(argv: Sequence[str]) -> Iterator[str]:
+    """Let `paper.flags` or `experiments/configs/paper.flags` mean the shipped file from any folder."""
+    arguments = iter(argv)
+    for argument in arguments:
+        name, equals, value = argument.partition("=")
+        if name in ("--flagfile", "-flagfile"):
+            path = Path(value if equals else next(arguments, "")).expanduser()
+            shipped = path.parent in (Path(), Path("experiments/configs")) and (CONFIGS / path.name).is_file()
+            argument = f"--flagfile={CONFIGS / path.name if shipped and not path.exists() else path}"
+        yield argument
+
+
+class ListFlag(flags.Flag):
+    """A comma-separated list whose items are parsed as they are read. Giving it clears its rival."""
+
+    def __init__(
+        self, name: str, default: str | None, item: Callable[[str], Any], help: str, rival: Any = None
+    ) -> None:
+        self._item, self.rival = item, rival
+        super().__init__(flags.ListParser(), flags.ListSerializer(","), name, default, help)
+
+    def _parse(self, argument: Any) -> Any:
+        try:
+            items = list(dict.fromkeys(map(self._item, super()._parse(argument) or ())))
+        except (ValueError, ArithmeticError) as error:
+            raise flags.IllegalFlagValueError(f"--{self.name}={argument}: {error}") from error
+        if not items:
+            raise flags.IllegalFlagValueError(f"--{self.name} is empty")
+        return items
+
+    def parse(self, argument: Any) -> None:
+        super().parse(argument)
+        if self.rival is not None:
+            self.rival.value = None
+
+
+def whole_number(low: int, high: int = 2**31 - 1) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and low <= int(text) <= high):
+            raise ValueError(f"{text!r} is not a whole number from {low} to {high}")
+        return int(text)
+
+    return parse

@@ -1,0 +1,149 @@
+"""What all experiments share: their flags, their cells' settings, and the steps from flags to results."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from absl import flags
+
+import data_builder
+from data_builder import Chips, DataError
+from experiments import subsets
+from experiments.cell import Cell
+from experiments.cli import ListFlag, UsageError, blame, whole_number
+from experiments.plot import plot_accuracy
+from experiments.results import SIMULATED, as_text, summary
+from experiments.runner import Run
+from experiments.workdir import Workdir, WorkdirError
+from sarjax.heads import HEADS, resolve_heads
+from sarjax.methods import METHODS, Method
+from sarjax.transforms import GROUPS, TASKS, resolve_tasks
+
+
+def data_flags(dataset: str | None) -> flags.FlagValues:
+    values = flags.FlagValues()
+    flags.DEFINE_enum("dataset", dataset, list(data_builder.DATASETS), "The data set.", values)
+    flags.DEFINE_string(
+        "data_dir", None, "Your copy of its files. Without one, SAMPLE is downloaded.", values
+    )
+    return values
+
+
+def common_flags(experiment: str, methods: str) -> flags.FlagValues:
+    """The flags of every experiment."""
+    values = data_flags("simulated")
+    for flag in (
+        ListFlag("methods", methods, str, f"From {', '.join(METHODS)}."),
+        ListFlag("heads", None, str, f"From {', '.join(HEADS)}. Left out, each method uses its best."),
+        ListFlag("seeds", "0", whole_number(0), "Each seed has its own labels, weights and heads."),
+        ListFlag("tasks", None, str, f"Pretext tasks ({', '.join(TASKS)}) or groups ({', '.join(GROUPS)})."),
+    ):
+        flags.DEFINE_flag(flag, values)
+    for name, whose in (("pretrain_epochs", "a method"), ("head_epochs", "a neural head")):
+        flags.DEFINE_integer(
+            name, None, f"The most epochs {whose} trains. Left out: the paper's.", 1, None, values
+        )
+    flags.DEFINE_string("workdir", f"runs/{experiment}", "Where results go, and resume from.", values)
+    return values
+
+
+def add_label_flags(values: flags.FlagValues, k: str) -> None:
+    """The flags that say which training chips are labelled, and which are pretrained on."""
+    fractions = ListFlag("k", k, _fraction, "Fractions of each class to label, in (0, 1].")
+    fractions.rival = ListFlag(
+        "shots", None, whole_number(1), "Labels a class. The later of k and shots wins."
+    )
+    fractions.rival.rival = fractions
+    flags.DEFINE_flag(fractions, values)
+    flags.DEFINE_flag(fractions.rival, values)
+    flags.DEFINE_enum(
+        "subset", "random", subsets.RULES, "Label random chips, or the lowest azimuths.", values
+    )
+    about = "Pretrain on the labelled chips (the default with k) or all training chips (with shots)."
+    flags.DEFINE_enum("pool", None, ["subset", "all"], about, values)
+
+
+def _fraction(text: str) -> Decimal:
+    if not 0 < float(text) <= 1:
+        raise ValueError(f"{text} is not a fraction in (0, 1]; for labels a class, use --shots")
+    return Decimal(text)
+
+
+def load_data(dataset: str, data_dir: str | None) -> tuple[Chips, Chips]:
+    with blame("data_dir", DataError), blame(None, OSError):
+        return data_builder.load(dataset, data_dir)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Checked flags and loaded chips, from which an experiment lists its cells."""
+
+    flags: Any
+    chips: Chips  # the training chips, then the test chips
+    n_train: int
+
+    def methods(self, tasks: Sequence[str] | None = None) -> list[Method]:
+        """Each method, with those of the flags' settings that it has."""
+        given = {"epochs": self.flags.pretrain_epochs, "tasks": tasks or self.flags.tasks}
+        kinds = (METHODS[name] for name in self.flags.methods)
+        return [kind(**{f.name: given[f.name] for f in fields(kind) if given.get(f.name)}) for kind in kinds]
+
+    def cell(self, method: Method, seed: int, **split: Any) -> Cell:
+        data_dir = self.flags.data_dir and str(Path(self.flags.data_dir).expanduser().absolute())
+        source = {"dataset": self.flags.dataset, "data_dir": data_dir}
+        heads = resolve_heads(self.flags.heads or [method.best_head])
+        settings = {"method": method, "seed": seed, "heads": heads, "head_epochs": self.flags.head_epochs}
+        return Cell(source, self.chips, **settings, **split)
+
+    def label_splits(self, seed: int) -> Iterator[dict[str, Any]]:
+        """The split of each k, or of each number of shots."""
+        train, everything = self.chips[: self.n_train], np.arange(len(self.chips))
+        pool = self.flags.pool or ("all" if self.flags.shots else "subset")
+        for k, shots in [(None, n) for n in self.flags.shots or ()] or [(k, None) for k in self.flags.k]:
+            with blame(None, DataError):
+                labelled = subsets.select(train, self.flags.subset, seed, k and Fraction(k), shots)
+            yield {
+                "labelled": labelled,
+                "pool": labelled if pool == "subset" else everything[: self.n_train],
+                "test": everything[self.n_train :],
+                "columns": {"k": k and float(k), "shots": shots, "subset": self.flags.subset, "pool": pool},
+            }
+
+
+def run_experiment(name: str, list_cells: Callable[[Setup], list[Cell]], values: Any) -> int:
+    """Check everything, run the cells, and show the results. Returns 1 if any cell failed."""
+    _check_names(values)
+    train, test = load_data(values.dataset, values.data_dir)
+    cells = list_cells(Setup(values, train + test, len(train)))
+    workdir = Workdir(Path(values.workdir).expanduser())
+    title = f"{values.dataset} ({SIMULATED})" if train.simulated else values.dataset
+    with blame(None, WorkdirError), workdir.locked():
+        used = "".join(f"{values[flag].serialize()}\n" for flag in values if values[flag].value is not None)
+        run = Run(name, cells, workdir, used)
+        print(f"{name} on {title}: {len(cells)} cells, {len(run.rows)} results stored", file=sys.stderr)
+        run.execute()
+        if run.rows:
+            plot_accuracy(run.folder / "accuracy.png", run.rows, title)
+            workdir.publish(run.folder)
+            print(f"\n{title}\n{as_text(summary(run.rows))}\n")
+            print(f"Results: {workdir.path / 'results.csv'}\nPlot:    {workdir.path / 'accuracy.png'}")
+            print(f"A copy that later runs leave alone: {run.folder}")
+    for failure in run.failures:
+        print(f"error: {failure} (traceback in {run.folder})", file=sys.stderr)
+    return 1 if run.failures else 0
+
+
+def _check_names(values: Any) -> None:
+    if unknown := [name for name in values.methods if name not in METHODS]:
+        raise UsageError(f"--methods: unknown method {unknown[0]!r}; choose from {', '.join(METHODS)}")
+    with blame("heads", ValueError):
+        resolve_heads(values.heads or ())
+    with blame("tasks", ValueError):
+        resolve_tasks(values.tasks or TASKS)
+    if not values.workdir:
+        raise UsageError("--workdir is empty")

@@ -1,0 +1,122 @@
+"""The folder that holds an experiment's encoders and results. docs/experiments.md describes it."""
+
+import json
+import platform
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+import sarjax
+from data_builder import Chips
+from experiments.files import replacing, write_csv, write_json
+
+FORMAT_VERSION = 1
+# Each run keeps these in its own folder, and the latest run's are copied to the top.
+PUBLISHED = ("results.csv", "run.json", "flags.txt", "accuracy.png")
+_MARKER = "workdir.json"
+_LIBRARIES = {
+    "jax",
+    "jaxlib",
+    "flax",
+    "optax",
+    "orbax-checkpoint",
+    "numpy",
+    "scikit-learn",
+    "xgboost",
+    "pillow",
+}
+
+
+class WorkdirError(ValueError):
+    """A workdir cannot be used."""
+
+
+@dataclass(frozen=True)
+class Workdir:
+    """Everything stored is named by a hash of its settings, so nothing stale is reused or overwritten."""
+
+    path: Path
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Create the folder if need be, and keep other runs out. The lock ends with the process."""
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout as error:
+            raise WorkdirError(f"--workdir={self.path} is in use by another run") from error
+        except OSError as error:
+            raise WorkdirError(f"--workdir={self.path} cannot be written: {error.strerror}") from error
+        try:
+            self._claim()
+            yield
+        finally:
+            lock.release()
+
+    def _claim(self) -> None:
+        if (self.path / _MARKER).exists():
+            if (version := self.read_json(_MARKER)["format_version"]) != FORMAT_VERSION:
+                raise WorkdirError(f"--workdir={self.path} has format {version}; upgrade sarjax to use it")
+        elif foreign := [name for name in PUBLISHED if (self.path / name).exists()]:
+            raise WorkdirError(f"--workdir={self.path} holds a {foreign[0]} that is not ours; choose another")
+        else:
+            write_json(self.path / _MARKER, {"format_version": FORMAT_VERSION})
+
+    def read_json(self, name: str) -> Any:
+        try:
+            return json.loads((self.path / name).read_bytes())
+        except (OSError, ValueError) as error:
+            raise WorkdirError(f"{self.path / name} cannot be read: {error}") from error
+
+    def encoder(self, key: str) -> Path:
+        return self.path / "encoders" / key
+
+    def snapshots(self, key: str) -> Path:
+        return self.path / "unfinished" / key
+
+    def result(self, key: str) -> dict[str, Any] | None:
+        """A finished result, or None."""
+        name = f"results/{key}.json"
+        return self.read_json(name) if (self.path / name).exists() else None
+
+    def save_predictions(
+        self, key: str, chips: Chips, predicted: np.ndarray, probabilities: np.ndarray
+    ) -> str:
+        """Write each test chip's prediction, and return the file's name within the workdir."""
+        name, classes = f"predictions/{key}.csv", np.array(chips.classes)
+        header = ["name", "label", "predicted", *(f"p_{label}" for label in classes)]
+        columns = [chips.names, classes[chips.labels], classes[predicted], *probabilities.T]
+        write_csv(self.path / name, header, zip(*columns, strict=True))
+        return name
+
+    def save_result(self, key: str, result: dict[str, Any]) -> None:
+        write_json(self.path / "results" / f"{key}.json", result)
+
+    def publish(self, run: Path) -> None:
+        """Make the top of the workdir show this run, and nothing of an earlier one."""
+        for name in PUBLISHED:
+            if (run / name).exists():
+                with (run / name).open("rb") as source, replacing(self.path / name, "wb") as target:
+                    shutil.copyfileobj(source, target)
+            else:
+                (self.path / name).unlink(missing_ok=True)
+
+
+@cache
+def versions() -> dict[str, str]:
+    """The software and the device that results come from."""
+    import jax
+
+    ours = {"sarjax": sarjax.__version__, "python": platform.python_version()}
+    found = {name: next(iter(metadata.distributions(name=name)), None) for name in sorted(_LIBRARIES)}
+    libraries = {name: package.version for name, package in found.items() if package}
+    return ours | libraries | {"device": jax.devices()[0].device_kind}

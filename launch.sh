@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# Set up an environment if need be, then run sarjax.
+#   ./launch.sh                a small sweep on simulated chips
+#   ./launch.sh --FLAG...      experiments.ksweep (from demo.flags, unless --dataset or --flagfile is given)
+#   ./launch.sh extract ...    another experiment, by name
+#   ./launch.sh test [ARG...]  the tests
+# PYTHON chooses the interpreter, and SARJAX_VENV the environment's folder.
+set -euo pipefail
+root=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+venv=${SARJAX_VENV:-$root/.venv}
+
+find_python() {
+    for candidate in ${PYTHON:-python3 python3.12 python3.11}; do
+        if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            echo "$candidate"
+            return
+        fi
+    done
+    echo "error: sarjax needs Python 3.11 or 3.12; set PYTHON to one" >&2
+    return 1
+}
+
+extras=test
+if nvidia-smi -L 2>/dev/null | grep '^GPU' >/dev/null; then extras+=,cuda; fi
+wanted="$root $extras $(cksum <"$root/pyproject.toml")"
+
+mkdir -p "$venv"
+(
+    flock 9  # two first runs must not install at once
+    if [[ $(cat "$venv/installed" 2>/dev/null) != "$wanted" ]]; then
+        echo "Installing sarjax[$extras] into $venv" >&2
+        if [[ ! -x $venv/bin/pip ]]; then
+            python=$(find_python)
+            "$python" -m venv "$venv"
+        fi
+        "$venv/bin/python" -m pip install --quiet --editable "${root}[$extras]" >&2
+        echo "$wanted" >"$venv/installed"
+    fi
+) 9>"$venv/lock"
+
+python=$(readlink -f "$venv")/bin/python
+case ${1:--} in
+test)
+    cd "$root"
+    exec "$python" -m pytest "${@:2}"
+    ;;
+-*)
+    [[ " $*" =~ \ --?(dataset|flagfile) ]] || set -- --flagfile="$root/experiments/configs/demo.flags" "$@"
+    exec "$python" -m experiments.ksweep "$@"
+    ;;
+ksweep | extract)
+    exec "$python" -m "experiments.$1" "${@:2}"
+    ;;
+*)
+    echo "error: unknown command '$1'; use test, ksweep or extract, or give flags" >&2
+    exit 2
+    ;;
+esac
