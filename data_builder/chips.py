@@ -49,7 +49,7 @@ class Chips:
 
 
 def centre_crop(pixels: Any, size: int) -> Any:
-    """The central size×size of the last two axes. Never resizes, because a chip's size can betray its class."""
+    """The central size×size of the last two axes. It never resizes: a size can betray a class."""
     height, width = pixels.shape[-2:]
     if min(height, width) < size:
         raise DataError(f"a chip of {height}×{width} pixels is smaller than the {size}×{size} needed")

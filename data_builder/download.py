@@ -12,7 +12,7 @@ from data_builder.chips import DataError
 
 
 def fetch_folder(repository: str, commit: str, folder: Path, cache: Path) -> Path:
-    """The local copy of `folder`, fetched once by a partial clone. Git checks each file against the commit."""
+    """A local copy of `folder`, fetched once by a partial clone. Git checks it against the commit."""
     target = cache / commit / folder
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(cache / f"{commit}.lock"):

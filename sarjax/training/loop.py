@@ -33,7 +33,7 @@ class Plan:
 
 @dataclass
 class History:
-    """What happened in a training. Each epoch has `loss`, `accuracy` and, if validated, their `val_` forms."""
+    """A record of a training. Each epoch has `loss`, `accuracy` and, if validated, their `val_` forms."""
 
     epochs: list[dict[str, float]] = field(default_factory=list)
     best: int = -1  # the index of the epoch whose weights were kept

@@ -1,0 +1,59 @@
+import csv
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import data_builder
+from data_builder import Chips
+from data_builder.scattering import random_vehicle, render
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_default_matmul_precision", "highest")  # so that a GPU meets the same tolerances
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SARJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("SARJAX_TEST_DATA"):
+        pytest.skip("needs measured chips: set SARJAX_TEST_DATA, as docs/development.md describes")
+    return Path(os.environ["SARJAX_TEST_DATA"]).absolute()
+
+
+def make_chips(per_class, seed, classes=("a", "b", "=c")):
+    """A few simulated vehicles over a narrow range of aspects, which any method can tell apart."""
+    rng = np.random.default_rng(seed)
+    vehicles = [random_vehicle(np.random.default_rng(label)) for label in range(len(classes))]
+    labels = np.repeat(np.arange(len(classes)), per_class)
+    azimuth = rng.uniform(30, 40, len(labels))
+    pixels = [render(vehicles[y], angle, 15, 64, rng) for y, angle in zip(labels, azimuth, strict=True)]
+    names = np.array([f"{classes[y]}/{seed}-{i:03d}" for i, y in enumerate(labels)])
+    elevation = np.full(len(labels), 15.0)
+    return Chips(np.sqrt(pixels).astype(np.float32), labels, names, azimuth, elevation, classes, True)
+
+
+@pytest.fixture
+def tiny(monkeypatch):
+    """Makes every data set a [train, test] of 24 and 15 chips, which a test may replace."""
+    splits = [make_chips(8, seed=1), make_chips(5, seed=2)]
+    monkeypatch.setattr(data_builder, "load", lambda *arguments: tuple(splits))
+    return splits
+
+
+def read_csv(path):
+    with Path(path).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
