@@ -31,7 +31,7 @@ class Source(NamedTuple):
     elevation: float = math.nan
 
 
-class ChipBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class ChipBuilder(tfds.core.GeneratorBasedBuilder):
     """A data set of chips, stored as ArrayRecord so that it needs no TensorFlow."""
 
     VERSION = tfds.core.Version("1.0.0")

@@ -19,7 +19,7 @@ _SERIALS = {"BMP2/SN_9563": "BMP2", "BTR70/SN_C71": "BTR70", "T72/SN_132": "T72"
 _RAW, _JPEG = re.compile(r"\.\d{3}"), (".jpg", ".jpeg")
 
 
-class _Mstar(ChipBuilder, skip_registration=True):
+class _Mstar(ChipBuilder):
     DEPRESSIONS: ClassVar[Mapping[int, str]]
 
     def _find(self, source_dir: Path | None) -> list[Source]:

@@ -23,7 +23,7 @@ class Regression(Objective):
         error = (network(x)[:, 0] - y) ** 2
         return error, error < 1
 
-    def optimizer(self, learning_rate):
+    def optimizer(self, learning_rate, names):
         return optax.sgd(learning_rate, momentum=0.5)
 
 
@@ -31,9 +31,9 @@ class SplitRegression(Regression):
     splittable = True
 
 
-def fit(y=Y, held_out=LAST_TEN, epochs=8, monitor=None):
+def fit(y=Y, held_out=LAST_TEN, epochs=8, monitor=None, averaged=False):
     network = Mlp((3, 1), rngs=nnx.Rngs(0))
-    plan = Plan(epochs, 8, 0.01, patience=3)
+    plan = Plan(epochs, 8, 0.01, patience=3, averaged=averaged)
     history = train(network, Regression(), (X, y), held_out, plan, 0, monitor or Monitor())
     return np.asarray(network(X))[:, 0], history
 
@@ -56,17 +56,27 @@ def test_a_non_finite_loss_is_an_error():
         fit(Y * np.nan)
 
 
+def test_averaged_weights_are_the_ones_validated_and_kept():
+    predicted, history = fit(averaged=True)
+    assert np.mean((predicted - Y)[LAST_TEN] ** 2) == pytest.approx(history.epochs[-1]["val_loss"], rel=1e-4)
+    assert history.epochs[-1]["loss"] == fit()[1].epochs[-1]["loss"]  # the steps are unchanged
+    assert not np.allclose(predicted, fit()[0])
+
+
+@pytest.mark.parametrize("averaged", [False, True])
 @pytest.mark.parametrize("held_out", [LAST_TEN, np.zeros(40, bool)])
-def test_resuming_from_a_snapshot_changes_nothing(tmp_path, held_out):
+def test_resuming_from_a_snapshot_changes_nothing(tmp_path, held_out, averaged):
     def die(history):
         if len(history.epochs) == 3:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fit(held_out=held_out, monitor=Monitor(die, tmp_path, snapshot_seconds=0))
+        fit(held_out=held_out, averaged=averaged, monitor=Monitor(die, tmp_path, snapshot_seconds=0))
     seen = []
-    resumed, history = fit(held_out=held_out, monitor=Monitor(lambda h: seen.append(len(h.epochs)), tmp_path))
-    straight, expected = fit(held_out=held_out)
+    resumed, history = fit(
+        held_out=held_out, averaged=averaged, monitor=Monitor(lambda h: seen.append(len(h.epochs)), tmp_path)
+    )
+    straight, expected = fit(held_out=held_out, averaged=averaged)
     assert seen == [4, 5, 6, 7, 8]
     assert (history.epochs, history.steps) == (expected.epochs, expected.steps)
     np.testing.assert_array_equal(resumed, straight)

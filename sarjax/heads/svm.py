@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-SLOPE = 4.0  # log-odds for each unit of margin: a chip on the margin wins its pair at 98%
+SLOPE = 6.0  # log-odds for each unit of margin, chosen by log loss on held-out training chips
 
 
 class LinearSvm(ClassifierMixin, BaseEstimator):

@@ -10,11 +10,27 @@ from sarjax import checkpoint
 from sarjax.methods.base import Encoder, Method
 from sarjax.methods.controls import Pixels, Random
 from sarjax.methods.pretext import Pretext
+from sarjax.methods.simclr import Simclr, SimclrUntrained
+from sarjax.methods.supervised import Supervised
 from sarjax.training.loop import History
 
-__all__ = ["METHODS", "Encoder", "Method", "Pixels", "Pretext", "Random", "load_encoder", "save_encoder"]
+__all__ = [
+    "METHODS",
+    "Encoder",
+    "Method",
+    "Pixels",
+    "Pretext",
+    "Random",
+    "Simclr",
+    "SimclrUntrained",
+    "Supervised",
+    "load_encoder",
+    "save_encoder",
+]
 
-METHODS: dict[str, type[Method]] = {method.name: method for method in (Pretext, Random, Pixels)}
+METHODS: dict[str, type[Method]] = {
+    method.name: method for method in (Pretext, Simclr, Random, Pixels, Supervised, SimclrUntrained)
+}
 
 
 def save_encoder(encoder: Encoder, directory: str | PathLike[str]) -> None:

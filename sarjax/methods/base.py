@@ -19,18 +19,36 @@ class Method:
 
     name: ClassVar[str]
     best_head: ClassVar[str] = "svm"
-    learns_from: ClassVar[Literal["nothing", "pool"]] = "nothing"
+    learns_from: ClassVar[Literal["nothing", "pool", "labels"]] = "nothing"
 
     def build(self, *, rngs: nnx.Rngs) -> nnx.Module:
         """The untrained encoder network, which maps preprocessed (N, 64, 64) chips to features."""
         raise NotImplementedError
 
-    def fit(self, pixels: np.ndarray, *, seed: int = 0, monitor: Monitor | None = None) -> "Encoder":
-        """Learn an encoder from (N, H, W) chips on the square-root amplitude scale."""
-        network, history = self._train(crop(pixels), seed, monitor or Monitor())
+    def fit(
+        self,
+        pixels: np.ndarray,
+        labels: np.ndarray | None = None,
+        *,
+        seed: int = 0,
+        monitor: Monitor | None = None,
+    ) -> "Encoder":
+        """Learn an encoder from (N, H, W) chips on the square-root amplitude scale.
+
+        Only a method that `learns_from` labels is shown them.
+        """
+        if self.learns_from != "labels":
+            labels = None
+        elif labels is None or len(labels) != len(pixels):
+            raise ValueError(f"{self.name} needs a label for each of the {len(pixels)} chips")
+        if self.learns_from != "nothing" and not len(pixels):
+            raise ValueError(f"{self.name} needs chips to learn from")
+        network, history = self._train(crop(pixels), labels, seed, monitor or Monitor())
         return Encoder(self, network, history)
 
-    def _train(self, chips: np.ndarray, seed: int, monitor: Monitor) -> tuple[nnx.Module, History]:
+    def _train(
+        self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
+    ) -> tuple[nnx.Module, History]:
         return self.build(rngs=nnx.Rngs(seed)), History()
 
     @property

@@ -7,12 +7,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from flax import nnx
 
 from sarjax.methods.base import Method
 from sarjax.models.pretext_cnn import PretextEncoder, PretextNetwork
 from sarjax.preprocess import preprocess
+from sarjax.training.classification import cross_entropy
 from sarjax.training.loop import History, Monitor, Plan, train
 from sarjax.training.step import Batch, Objective
 from sarjax.training.validation import hold_out_pool
@@ -30,9 +30,8 @@ class PretextObjective(Objective):
         chips, count = jax.vmap(preprocess)(batch.arrays[0]), len(self.tasks)
         images = jax.vmap(partial(views, tasks=self.tasks))(chips, batch.keys)
         logits = network(images.reshape(-1, *chips.shape[1:])).reshape(-1, count, count)
-        labels = jnp.broadcast_to(jnp.arange(count), logits.shape[:2])
-        losses = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
-        return losses.mean(1), (logits.argmax(-1) == labels).mean(1)
+        losses, correct = cross_entropy(logits, jnp.broadcast_to(jnp.arange(count), logits.shape[:2]))
+        return losses.mean(1), correct.mean(1)
 
 
 @dataclass(frozen=True)
@@ -55,9 +54,11 @@ class Pretext(Method):
     def build(self, *, rngs: nnx.Rngs) -> nnx.Module:
         return PretextEncoder(rngs=rngs)
 
-    def _train(self, chips: np.ndarray, seed: int, monitor: Monitor) -> tuple[nnx.Module, History]:
+    def _train(
+        self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
+    ) -> tuple[nnx.Module, History]:
         if len(self.tasks) == 1:
-            return super()._train(chips, seed, monitor)
+            return super()._train(chips, labels, seed, monitor)
         network = PretextNetwork(len(self.tasks), rngs=nnx.Rngs(seed))
         plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience)
         held_out = hold_out_pool(len(chips), self.validation, seed)

@@ -1,12 +1,8 @@
 """A stack of 3×3 convolution, ReLU and 2×2 max-pool stages, with a fast form for CPUs.
 
-The fast form gives the plain form's values and gradients, up to rounding. It gains from four things:
-
-- Winograd's F(4×4, 3×3) needs a quarter of the multiplications (Lavin and Gray, 2016), and turns the
-  convolution and both its gradients into matrix products, which XLA runs well even inside a loop.
-- Images go through a few at a time, so that intermediate values stay in the cache.
-- Arrays are laid out as (H, W, images, channels), so that every slice copies long runs.
-- The backward pass stores only each stage's output, with the pooling's winner in its two lowest bits.
+The fast form gives the plain form's values and gradients, up to rounding. It convolves by Winograd's
+method, sends images through a few at a time so that intermediate values stay in the cache, and stores for
+the backward pass only each stage's output, with the pooling's winner in its two lowest bits.
 """
 
 from collections.abc import Sequence
@@ -17,6 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.ad_checkpoint import checkpoint_name
+
+from sarjax.models import winograd
 
 Stage = tuple[jax.Array, jax.Array]  # a (3, 3, in, out) kernel and its (out,) bias
 
@@ -55,76 +53,29 @@ def fast_stack(images: jax.Array, stages: Sequence[Stage]) -> jax.Array:
     return out.reshape(-1, *out.shape[2:])[:count]
 
 
-def _winograd_matrices() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The 2-D transforms of input (36, 36), kernel (36, 9) and output (16, 36), by Toom-Cook."""
-    points = np.array([0, 2 / 3, -2 / 3, 3 / 2, -3 / 2])  # these round less than the usual 0, ±1, ±2
-
-    def evaluate(terms: int) -> np.ndarray:  # a polynomial at the points and at infinity
-        return np.vstack([np.vander(points, terms, increasing=True), np.eye(terms)[-1]])
-
-    matrices = np.linalg.inv(evaluate(6)).T, evaluate(3), evaluate(4).T
-    inputs, kernel, outputs = (np.kron(matrix, matrix).astype(np.float32) for matrix in matrices)
-    # Order a tile's 16 outputs by pooling window, then by position in the window.
-    return inputs, kernel, outputs.reshape(2, 2, 2, 2, 36).swapaxes(1, 2).reshape(16, 36)
-
-
-_INPUT, _KERNEL, _OUTPUT = _winograd_matrices()
-
-
 def _prepare(kernel: jax.Array, bias: jax.Array) -> partial[jax.Array]:
     """One stage as a function of (H, W, n, C), with the work on its kernel done once for all chunks."""
     if kernel.shape[2] == 1:  # too few channels for Winograd to pay
         return partial(_direct_stage, kernel.reshape(9, -1), bias)
     rounding = _ROUNDING * jnp.sqrt(jnp.square(lax.stop_gradient(kernel)).sum((0, 1, 2)))
-    spectrum = jnp.matmul(_KERNEL, kernel.reshape(9, -1)).reshape(36, *kernel.shape[2:])
-    return partial(_winograd_stage, spectrum, bias, rounding)
+    return partial(_winograd_stage, winograd.transform_kernel(kernel), bias, rounding)
 
 
 def _direct_stage(kernel: jax.Array, bias: jax.Array, x: jax.Array) -> jax.Array:
     height, width, count, _ = x.shape
-    tiles = _tiles(x[..., 0], 2).reshape(4, 4, -1)
+    tiles = winograd.tiles(x[..., 0], 2).reshape(4, 4, -1)
     patches = jnp.stack([tiles[i : i + 2, j : j + 2] for i, j in np.ndindex(3, 3)]).reshape(9, -1)
     pooled = _pool_relu((patches.T @ kernel).reshape(1, 4, -1, len(bias)), bias, jnp.zeros_like(bias))
     return pooled.reshape(height // 2, width // 2, count, -1)
 
 
 def _winograd_stage(kernel: jax.Array, bias: jax.Array, rounding: jax.Array, x: jax.Array) -> jax.Array:
-    height, width, count, channels = x.shape
-    tiles = _tiles(x.reshape(height, width, -1), 4).reshape(36, -1)
-    spectrum = jnp.matmul(_INPUT, tiles).reshape(36, -1, channels)
-    y = jnp.matmul(_OUTPUT, (spectrum @ kernel).reshape(36, -1))
+    height, width, count, _ = x.shape
+    tiles = winograd.tiles(x.reshape(height, width, -1), 4)
     largest = abs(lax.stop_gradient(tiles[14])).max()  # one pixel of each tile is scale enough
-    pooled = _pool_relu(y.reshape(4, 4, -1, len(bias)), bias, rounding * largest)
+    pooled = _pool_relu(winograd.convolve_tiles(tiles, kernel), bias, rounding * largest)
     pooled = pooled.reshape(2, 2, height // 4, width // 4, -1).transpose(2, 0, 3, 1, 4)
     return pooled.reshape(height // 2, width // 2, count, -1)
-
-
-@partial(jax.custom_vjp, nondiff_argnums=(1,))
-def _tiles(x: jax.Array, step: int) -> jax.Array:
-    """Cut (H, W, D) into step×step tiles with a one-pixel rim: ((step + 2)², H/step, W/step, D)."""
-    height, width, depth = x.shape
-    padded = lax.optimization_barrier(jnp.pad(x, ((1, 1), (1, 1), (0, 0))))
-    rows, columns = height - step + 1, width - step + 1
-    offsets = np.ndindex(step + 2, step + 2)
-    return jnp.stack(
-        [lax.slice(padded, (i, j, 0), (i + rows, j + columns, depth), (step, step, 1)) for i, j in offsets]
-    )
-
-
-def _untile(step: int, _: None, tiles: jax.Array) -> tuple[jax.Array]:
-    """The transpose of `_tiles`: lay the tiles side by side and add each rim to its neighbour."""
-
-    def fold(x: jax.Array) -> jax.Array:  # (tiles, step + 2, ...) to (tiles × step, ...)
-        rest = [(0, 0)] * (x.ndim - 2)
-        from_before = jnp.pad(x[:-1, -1:], [(1, 0), (0, step - 1), *rest])
-        from_after = jnp.pad(x[1:, :1], [(0, 1), (step - 1, 0), *rest])
-        return (x[:, 1:-1] + from_before + from_after).reshape(-1, *x.shape[2:])
-
-    rows = fold(tiles.reshape(step + 2, step + 2, *tiles.shape[1:]).transpose(2, 0, 3, 1, 4))
-    return (fold(rows.transpose(1, 2, 0, 3)).transpose(1, 0, 2),)
-
-
-_tiles.defvjp(lambda x, step: (_tiles(x, step), None), _untile)
 
 
 def _best(y: jax.Array) -> jax.Array:

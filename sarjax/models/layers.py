@@ -6,16 +6,21 @@ from itertools import pairwise
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from sarjax.models.convolution import convolve
+from sarjax.models.norm import BatchNorm, Training
+
 
 def glorot(key: jax.Array, shape: Sequence[int], dtype: Any = np.float32) -> jax.Array:
-    """Glorot-uniform weights of shape (..., in, out).
+    """Glorot-uniform weights of shape (..., in, out)."""
+    return uniform(key, shape, math.sqrt(6 / (math.prod(shape[:-2]) * (shape[-2] + shape[-1]))), dtype)
 
-    NumPy draws them, because JAX would compile a generator for every shape.
-    """
-    limit = math.sqrt(6 / (math.prod(shape[:-2]) * (shape[-2] + shape[-1])))
+
+def uniform(key: jax.Array, shape: Sequence[int], limit: float, dtype: Any = np.float32) -> jax.Array:
+    """Weights within ±limit. NumPy draws them, because JAX would compile a generator for every shape."""
     rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
     return jax.device_put((rng.random(shape, np.float32) * 2 * limit - limit).astype(dtype))
 
@@ -40,3 +45,43 @@ class Mlp(nnx.Module):
         for layer in hidden:
             x = jax.nn.relu(layer(x))
         return last(x)
+
+
+class ConvNorm(nnx.Module):
+    """A convolution with He's initialisation and no bias, then batch norm. No `outputs` means depthwise."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int | None,
+        size: int,
+        stride: int = 1,
+        *,
+        scale: float = 1.0,
+        rngs: nnx.Rngs,
+    ) -> None:
+        shape = (size, size, inputs) if outputs is None else (size, size, inputs, outputs)
+        self.kernel = nnx.Param(uniform(rngs.params(), shape, math.sqrt(6 / math.prod(shape[:-1]))))
+        self.norm = BatchNorm(shape[-1], scale=scale)
+        self.stride = stride
+
+    def __call__(self, x: jax.Array, training: Training | None = None) -> jax.Array:
+        return self.norm(convolve(x, self.kernel[...], self.stride), training)
+
+
+class Classifier(nnx.Module):
+    """A body that gives `body.features` numbers for each example, and a dense layer that gives logits."""
+
+    def __init__(self, body: Any, classes: int, *, rngs: nnx.Rngs) -> None:
+        self.body = body
+        self.logits = dense(body.features, classes, rngs=rngs)
+
+    def __call__(self, x: jax.Array, training: Training | None = None) -> jax.Array:
+        return self.logits(self.body(x, training))
+
+
+def depth_to_space(x: jax.Array, factor: int) -> jax.Array:
+    """(N, H, W, factor² × C) to (N, factor × H, factor × W, C)."""
+    count, height, width, _ = x.shape
+    blocks = x.reshape(count, height, width, factor, factor, -1)
+    return jnp.swapaxes(blocks, 2, 3).reshape(count, height * factor, width * factor, -1)

@@ -9,3 +9,12 @@ def hold_out_pool(count: int, fraction: float, seed: int) -> np.ndarray:
     """A (count,) mask of unlabelled chips to validate on; none from a pool too small to spare any."""
     spared = int(count * fraction) if count >= SMALLEST_VALIDATED_POOL else 0
     return np.random.default_rng([seed, 0]).permutation(count) < spared
+
+
+def hold_out_labelled(labels: np.ndarray, fraction: float, seed: int) -> np.ndarray:
+    """A mask of about `fraction` of each class, and never a class's only example."""
+    rng, held_out = np.random.default_rng([seed, 0]), np.zeros(len(labels), bool)
+    for label in np.unique(labels):
+        rows = rng.permutation(np.flatnonzero(labels == label))
+        held_out[rows[: min(round(fraction * len(rows)), len(rows) - 1)]] = True
+    return held_out

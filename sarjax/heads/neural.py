@@ -1,0 +1,64 @@
+"""The estimator that trains any of the neural heads."""
+
+from typing import Any, Self
+
+import jax
+import numpy as np
+from flax import nnx
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sarjax.heads.architectures import ARCHITECTURES
+from sarjax.training.inference import infer
+from sarjax.training.loop import Monitor, Plan, train
+from sarjax.training.validation import hold_out_labelled
+
+
+class NeuralHead(ClassifierMixin, BaseEstimator):
+    """A network from `ARCHITECTURES`, trained with early stopping. The defaults are Table 3's."""
+
+    def __init__(
+        self,
+        architecture: str = "resnet18",
+        epochs: int = 30,
+        batch_size: int = 8,
+        learning_rate: float = 1e-3,
+        patience: int = 5,
+        validation: float = 0.15,
+        random_state: int = 42,
+    ) -> None:
+        self.architecture = architecture
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.patience = patience
+        self.validation = validation
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, monitor: Monitor | None = None) -> Self:
+        X, y = validate_data(self, X, y, dtype=np.float32)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        (build, objective), seed = ARCHITECTURES[self.architecture], self.random_state
+        self.network_ = build(X.shape[1], len(self.classes_), rngs=nnx.Rngs(seed))
+        plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience, averaged=True)
+        held_out = hold_out_labelled(labels, self.validation, seed)
+        self.history_ = train(
+            self.network_, objective, (X, labels), held_out, plan, seed, monitor or Monitor()
+        )
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        logits = infer(_logits, self.network_, validate_data(self, X, dtype=np.float32, reset=False))
+        return softmax(logits.astype(np.float64), axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(1)
+        return self.classes_[best]
+
+
+def _logits(network: Any, features: jax.Array) -> jax.Array:
+    return network(features)

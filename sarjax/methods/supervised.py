@@ -1,0 +1,54 @@
+"""The control that does no pretraining: SimCLR's ResNet-18, trained on the labelled chips alone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+
+from sarjax.methods.base import Method
+from sarjax.models.layers import Classifier
+from sarjax.models.resnet import ResNet18
+from sarjax.preprocess import preprocess
+from sarjax.training.classification import Classification
+from sarjax.training.loop import History, Monitor, Plan, train
+from sarjax.training.step import Batch
+from sarjax.training.validation import hold_out_labelled
+
+
+@dataclass(frozen=True)
+class ChipClassification(Classification):
+    def loss(self, network: Any, batch: Batch, training: bool) -> tuple[jax.Array, jax.Array]:
+        chips, labels = batch.arrays
+        return super().loss(network, batch._replace(arrays=(jax.vmap(preprocess)(chips), labels)), training)
+
+
+@dataclass(frozen=True)
+class Supervised(Method):
+    """Cross-entropy, Adam and early stopping, with no augmentation. It gives the 512 pooled features."""
+
+    epochs: int = 60
+    batch_size: int = 32
+    learning_rate: float = 1e-3
+    patience: int = 10
+    validation: float = 0.15
+
+    name = "supervised"
+    best_head = "linear"
+    learns_from = "labels"
+
+    def build(self, *, rngs: nnx.Rngs) -> nnx.Module:
+        return ResNet18(rngs=rngs)
+
+    def _train(
+        self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
+    ) -> tuple[nnx.Module, History]:
+        classes, labels = np.unique(labels, return_inverse=True)
+        rngs = nnx.Rngs(seed)
+        network = Classifier(self.build(rngs=rngs), len(classes), rngs=rngs)
+        plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience)
+        held_out = hold_out_labelled(labels, self.validation, seed)
+        return network.body, train(
+            network, ChipClassification(), (chips, labels), held_out, plan, seed, monitor
+        )

@@ -1,0 +1,75 @@
+import jax
+import numpy as np
+import pytest
+from flax import nnx
+
+from sarjax.models import convolution as ops
+from sarjax.models.norm import BatchNorm, Training
+
+RNG = np.random.default_rng(0)
+
+
+def normal(*shape):
+    return RNG.standard_normal(shape).astype(np.float32)
+
+
+def assert_same_value_and_gradients(ours, theirs, *arguments):
+    cotangent = normal(*jax.eval_shape(theirs, *arguments).shape)
+
+    def results(function):
+        value, pull_back = jax.vjp(function, *arguments)
+        return value, *pull_back(cotangent)
+
+    for a, b in zip(jax.jit(lambda: results(ours))(), jax.jit(lambda: results(theirs))(), strict=True):
+        np.testing.assert_allclose(a, b, atol=2e-5 * abs(b).max())
+
+
+@pytest.mark.parametrize("depthwise", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "size", "stride"),
+    [
+        ((8, 8, 12), (3, 3), 1),  # large enough for Winograd
+        ((2, 5, 6), (3, 3), 2),
+        ((2, 9, 8), (7, 7), 2),
+        ((2, 2, 2), (5, 5), 1),  # most taps see only padding
+        ((2, 2, 2), (3, 3), 2),
+        ((2, 1, 1), (3, 3), 1),
+        ((2, 4, 4), (1, 1), 2),
+        ((2, 1, 9), (1, 3), 1),
+    ],
+)
+def test_fast_convolution_matches_xla(shape, size, stride, depthwise):
+    fast, plain = (lambda x, w, f=f: f(x, w, stride) for f in (ops.fast_convolve, ops.plain_convolve))
+    assert_same_value_and_gradients(fast, plain, normal(*shape, 3), normal(*size, 3, *[4][depthwise:]))
+
+
+@pytest.mark.parametrize(("shape", "size"), [((8, 6), (3, 3)), ((4, 6), (2, 2)), ((1, 8), (1, 2))])
+def test_fast_pooling_matches_xla_with_ties(shape, size):
+    fast, plain = (lambda x, f=f: f(jax.nn.relu(x), size, 2) for f in (ops.fast_max_pool, ops.plain_max_pool))
+    assert_same_value_and_gradients(fast, plain, normal(2, *shape, 3).round())
+
+
+def test_batch_norm_matches_flax_and_ignores_padding():
+    x, weights = 2 + 3 * normal(6, 2, 2, 4), np.float32([0.25] * 4 + [0] * 2)
+    x[4:] = 100
+
+    def apply(norm, scale, bias, *arguments):
+        norm.scale[...], norm.bias[...] = scale, bias
+        return norm(*arguments)[:4]
+
+    def ours(x, *affine):
+        return apply(BatchNorm(4), *affine, x, Training(weights, None))
+
+    def flax(x, *affine):
+        return apply(nnx.BatchNorm(4, use_fast_variance=False, rngs=nnx.Rngs(0)), *affine, x[:4])
+
+    assert_same_value_and_gradients(ours, flax, x, normal(4), normal(4))
+
+
+def test_running_statistics_are_right_from_the_first_batch_and_follow_later_ones():
+    norm, x, training = BatchNorm(4), 5 + 0.01 * normal(8, 4), Training(np.full(8, 1 / 8), None)
+    trained = norm(x, training)
+    np.testing.assert_allclose(norm(x[:1]), trained[:1], atol=1e-3)
+    for _ in range(120):
+        trained = norm(100 * (x - 5), training)
+    np.testing.assert_allclose(norm(100 * (x - 5)), trained, atol=1e-3)
