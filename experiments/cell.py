@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 import sarjax
 from data_builder import Chips
+from experiments.results import variant
 from sarjax.heads import make_head
 from sarjax.methods import Method
 
@@ -27,20 +28,22 @@ class Cell:
     method: Method
     seed: int
     heads: tuple[str, ...]
-    head_epochs: int | None = None
+    head_settings: dict[str, Any] = field(default_factory=dict)
+    pool_has_test_chips: bool = False  # only for a protocol that says so
     columns: dict[str, Any] = field(default_factory=dict)  # what the protocol adds to the cell's rows
 
     def __post_init__(self) -> None:
-        if np.isin(self.test, np.concatenate([self.labelled, self.pool])).any():
+        forbidden = self.labelled if self.pool_has_test_chips else np.union1d(self.labelled, self.pool)
+        if np.isin(self.test, forbidden).any():
             raise ValueError("a test chip is among the chips to train on")
 
     @property
     def pretrain_rows(self) -> np.ndarray:
         """The chips that the method sees."""
-        return self.pool if self.method.learns_from == "pool" else self.pool[:0]
+        return {"pool": self.pool, "labels": self.labelled, "nothing": self.pool[:0]}[self.method.learns_from]
 
     def head(self, name: str) -> Pipeline:
-        return make_head(name, seed=self.seed, epochs=self.head_epochs)
+        return make_head(name, seed=self.seed, **self.head_settings)
 
     @cached_property
     def encoder_key(self) -> str:
@@ -67,7 +70,9 @@ class Cell:
         return names | sizes | self.method.columns() | self.columns
 
     def __str__(self) -> str:
-        return f"{self.method.name}, {len(self.labelled)} labels, seed {self.seed}"
+        fold = f", fold {self.columns['fold']}" if "fold" in self.columns else ""
+        method = variant({"method": self.method.name} | self.method.columns())
+        return f"{method}, {len(self.labelled)} labels, seed {self.seed}{fold}"
 
 
 def digest(*values: Any) -> str:

@@ -3,17 +3,25 @@
 import shutil
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
+from sklearn.utils.validation import has_fit_parameter
 
-from experiments.cell import Cell
+from data_builder import Chips
+from experiments.cell import Cell, digest
 from experiments.workdir import Workdir, versions
 from sarjax.methods import load_encoder, save_encoder
 from sarjax.metrics import evaluate
+from sarjax.preprocess import preprocess
 from sarjax.training.inference import BATCH_SIZE
 from sarjax.training.loop import History, Monitor
+
+PROJECTED_CHIPS = 1000
 
 
 class Encoded(NamedTuple):
@@ -29,8 +37,8 @@ def encode(cell: Cell, workdir: Workdir, on_epoch: Callable[[History], None]) ->
     if path.exists():
         encoder = load_encoder(path)
     else:
-        pixels = cell.chips.pixels[cell.pretrain_rows]
-        encoder = cell.method.fit(pixels, seed=cell.seed, monitor=Monitor(on_epoch, snapshots))
+        pixels, labels = cell.chips.pixels[cell.pretrain_rows], cell.chips.labels[cell.pretrain_rows]
+        encoder = cell.method.fit(pixels, labels, seed=cell.seed, monitor=Monitor(on_epoch, snapshots))
         save_encoder(replace(encoder, source=cell.source | {"seed": cell.seed, "n_pool": len(pixels)}), path)
     shutil.rmtree(snapshots, ignore_errors=True)
 
@@ -47,22 +55,64 @@ def encode(cell: Cell, workdir: Workdir, on_epoch: Callable[[History], None]) ->
     return Encoded(features, columns)
 
 
-def classify(cell: Cell, name: str, encoded: Encoded, workdir: Workdir) -> dict[str, Any]:
+def classify(
+    cell: Cell, name: str, encoded: Encoded, workdir: Workdir, on_epoch: Callable[[History], None]
+) -> dict[str, Any]:
     """Fit one head on the labelled chips, score it on the test chips, and store the result."""
-    head, test, features = cell.head(name), cell.chips[cell.test], encoded.features[cell.test]
-    _, fit_seconds = _timed(head.fit, encoded.features[cell.labelled], cell.chips.labels[cell.labelled])
+    head, key = cell.head(name), cell.result_key(name)
+    labels, test, features = (
+        cell.chips.labels[cell.labelled],
+        cell.chips[cell.test],
+        encoded.features[cell.test],
+    )
+    neural = has_fit_parameter(head[-1], "monitor")
+    watching = {"head__monitor": Monitor(on_epoch, workdir.snapshots(key))} if neural else {}
+    _, fit_seconds = _timed(partial(head.fit, **watching), encoded.features[cell.labelled], labels)
+    history = head[-1].history_ if neural else History()
     probabilities = np.zeros((len(test), len(test.classes)), np.float32)
     probabilities[:, head.classes_] = head.predict_proba(features)
     predicted, predict_seconds = _timed(head.predict, features)
 
-    key = cell.result_key(name)
     notes = [cell.method.note, "predicts one class for every chip" if len(set(predicted)) == 1 else ""]
     columns = evaluate(test.labels, predicted, probabilities, test.classes) | encoded.columns
-    columns |= {"fit_s": fit_seconds, "predict_ms": 1000 * predict_seconds / len(test)}
-    columns |= {"predictions": workdir.save_predictions(key, test, predicted, probabilities)}
-    result = {"columns": columns | {"note": "; ".join(filter(None, notes))}, "versions": versions()}
+    columns |= {
+        "fit_s": max(fit_seconds, history.seconds),  # a resumed training counts its earlier part
+        "predict_ms": 1000 * predict_seconds / len(test),
+        "predictions": workdir.save_predictions(key, test, predicted, probabilities),
+        "note": "; ".join(filter(None, notes)),
+    }
+    rows = cell.test.tolist()
+    result = {
+        "columns": columns,
+        "versions": versions(),
+        "history": asdict(history),
+        "classes": test.classes,
+        "labelled_counts": np.bincount(labels, minlength=len(test.classes)).tolist(),
+        "chips": workdir.save_arrays(
+            f"chips/{digest(cell.chips.digest, rows)}.npz", partial(_thumbnails, test)
+        ),
+        "projection": workdir.save_arrays(
+            f"projections/{digest(cell.encoder_key, rows)}.npz", partial(_projection, features, test.labels)
+        ),
+    }
     workdir.save_result(key, result)
+    shutil.rmtree(workdir.snapshots(key), ignore_errors=True)
     return result
+
+
+def _thumbnails(chips: Chips) -> dict[str, Any]:
+    """The test chips as the networks saw them, in eight bits, for the report's pictures."""
+    return {
+        "pixels": np.round(255 * np.asarray(jax.jit(jax.vmap(preprocess))(chips.pixels))).astype(np.uint8)
+    }
+
+
+def _projection(features: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
+    """Principal components of evenly spaced test chips, for the report's t-SNE and nothing else."""
+    step = -(-len(features) // PROJECTED_CHIPS)
+    centred = features[::step] - features[::step].mean(0)
+    directions, lengths, _ = randomized_svd(centred, min(50, *centred.shape), n_iter=2, random_state=0)
+    return {"points": directions * lengths, "labels": labels[::step]}
 
 
 def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

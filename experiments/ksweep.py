@@ -19,7 +19,7 @@ def cells(setup: Setup) -> list[Cell]:
 
 
 def main(argv: Sequence[str]) -> int:
-    values = common_flags("ksweep", methods="pretext,random,pixels")
+    values = common_flags("ksweep")
     add_label_flags(values, k="0.1,0.5,1")
     return cli.main(__doc__, values, partial(run_experiment, "ksweep", cells), argv)
 

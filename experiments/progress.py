@@ -3,6 +3,7 @@
 import sys
 import time
 from collections import Counter
+from collections.abc import Sequence
 from datetime import timedelta
 
 QUIET_SECONDS = 5.0  # between lines about one job
@@ -14,7 +15,7 @@ class Progress:
     A job's size is in units of its own kind, such as chips × epochs.
     """
 
-    def __init__(self, jobs: list[tuple[str, float]]) -> None:
+    def __init__(self, jobs: Sequence[tuple[str, float]]) -> None:
         self._total, self._finished = len(jobs), 0
         self._left: Counter[str] = Counter()
         self._units: Counter[str] = Counter()
@@ -26,6 +27,10 @@ class Progress:
     def advance(self, kind: str, units: float, message: str) -> None:
         """Part of a job is done."""
         self._record(kind, units)
+        self.tell(message)
+
+    def tell(self, message: str) -> None:
+        """Show that a job is alive, unless a line has just been shown."""
         if time.monotonic() - self._last_line >= QUIET_SECONDS:
             self._show(message)
 

@@ -1,7 +1,7 @@
 """What all experiments share: their flags, their cells' settings, and the steps from flags to results."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 from decimal import Decimal
 from fractions import Fraction
@@ -16,8 +16,9 @@ from data_builder import Chips, DataError
 from experiments import subsets
 from experiments.cell import Cell
 from experiments.cli import ListFlag, UsageError, blame, whole_number
-from experiments.plot import plot_accuracy
-from experiments.results import SIMULATED, as_text, summary
+from experiments.report import write_report
+from experiments.report.tables import headline
+from experiments.results import SIMULATED, as_text
 from experiments.runner import Run
 from experiments.workdir import Workdir, WorkdirError
 from sarjax.heads import HEADS, resolve_heads
@@ -34,12 +35,17 @@ def data_flags(dataset: str | None) -> flags.FlagValues:
     return values
 
 
-def common_flags(experiment: str, methods: str) -> flags.FlagValues:
+def common_flags(experiment: str) -> flags.FlagValues:
     """The flags of every experiment."""
     values = data_flags("simulated")
     for flag in (
-        ListFlag("methods", methods, str, f"From {', '.join(METHODS)}."),
-        ListFlag("heads", None, str, f"From {', '.join(HEADS)}. Left out, each method uses its best."),
+        ListFlag("methods", "pretext,random,pixels", str, f"From {', '.join(METHODS)}."),
+        ListFlag(
+            "heads",
+            None,
+            str,
+            f"From {', '.join(HEADS)}; paper is all but linear. Left out: each method's best.",
+        ),
         ListFlag("seeds", "0", whole_number(0), "Each seed has its own labels, weights and heads."),
         ListFlag("tasks", None, str, f"Pretext tasks ({', '.join(TASKS)}) or groups ({', '.join(GROUPS)})."),
     ):
@@ -87,39 +93,59 @@ class Setup:
     chips: Chips  # the training chips, then the test chips
     n_train: int
 
-    def methods(self, tasks: Sequence[str] | None = None) -> list[Method]:
-        """Each method, with those of the flags' settings that it has."""
-        given = {"epochs": self.flags.pretrain_epochs, "tasks": tasks or self.flags.tasks}
+    def methods(self, **settings: Any) -> list[Method]:
+        """Each method, with those of the flags' settings, and of `settings`, that it has."""
+        given = {"epochs": self.flags.pretrain_epochs, "tasks": self.flags.tasks} | settings
         kinds = (METHODS[name] for name in self.flags.methods)
         return [kind(**{f.name: given[f.name] for f in fields(kind) if given.get(f.name)}) for kind in kinds]
 
-    def cell(self, method: Method, seed: int, **split: Any) -> Cell:
+    def cell(
+        self,
+        method: Method,
+        seed: int,
+        columns: dict[str, Any],
+        as_paper: bool,
+        validation: float | None = None,
+        **split: Any,
+    ) -> Cell:
+        """`as_paper` says whether the split is that of the paper's experiment."""
         data_dir = self.flags.data_dir and str(Path(self.flags.data_dir).expanduser().absolute())
-        source = {"dataset": self.flags.dataset, "data_dir": data_dir}
-        heads = resolve_heads(self.flags.heads or [method.best_head])
-        settings = {"method": method, "seed": seed, "heads": heads, "head_epochs": self.flags.head_epochs}
-        return Cell(source, self.chips, **settings, **split)
+        capped = (
+            self.flags.pretrain_epochs not in (None, getattr(type(method), "epochs", None))
+            or self.flags.head_epochs
+        )
+        return Cell(
+            source={"dataset": self.flags.dataset, "data_dir": data_dir},
+            chips=self.chips,
+            method=method,
+            seed=seed,
+            heads=resolve_heads(self.flags.heads or [method.best_head]),
+            head_settings={"epochs": self.flags.head_epochs, "validation": validation},
+            columns=columns | {"paper_protocol": as_paper and self.flags.dataset == "sample" and not capped},
+            **split,
+        )
 
     def label_splits(self, seed: int) -> Iterator[dict[str, Any]]:
-        """The split of each k, or of each number of shots."""
+        """The split of each k, or of each number of shots, as arguments for `cell`."""
         train, everything = self.chips[: self.n_train], np.arange(len(self.chips))
-        pool = self.flags.pool or ("all" if self.flags.shots else "subset")
+        rule, pool = self.flags.subset, self.flags.pool or ("all" if self.flags.shots else "subset")
         for k, shots in [(None, n) for n in self.flags.shots or ()] or [(k, None) for k in self.flags.k]:
             with blame(None, DataError):
-                labelled = subsets.select(train, self.flags.subset, seed, k and Fraction(k), shots)
+                labelled = subsets.select(train, rule, seed, k and Fraction(k), shots)
             yield {
                 "labelled": labelled,
                 "pool": labelled if pool == "subset" else everything[: self.n_train],
                 "test": everything[self.n_train :],
-                "columns": {"k": k and float(k), "shots": shots, "subset": self.flags.subset, "pool": pool},
+                "columns": {"k": k and float(k), "shots": shots, "subset": rule, "pool": pool},
+                "as_paper": k == 1 or (k is not None and (rule, pool) == ("azimuth", "subset")),
             }
 
 
-def run_experiment(name: str, list_cells: Callable[[Setup], list[Cell]], values: Any) -> int:
+def run_experiment(name: str, list_cells: Callable[[Setup], Iterable[Cell]], values: Any) -> int:
     """Check everything, run the cells, and show the results. Returns 1 if any cell failed."""
     _check_names(values)
     train, test = load_data(values.dataset, values.data_dir)
-    cells = list_cells(Setup(values, train + test, len(train)))
+    cells = list(list_cells(Setup(values, train + test, len(train))))
     workdir = Workdir(Path(values.workdir).expanduser())
     title = f"{values.dataset} ({SIMULATED})" if train.simulated else values.dataset
     with blame(None, WorkdirError), workdir.locked():
@@ -128,10 +154,15 @@ def run_experiment(name: str, list_cells: Callable[[Setup], list[Cell]], values:
         print(f"{name} on {title}: {len(cells)} cells, {len(run.rows)} results stored", file=sys.stderr)
         run.execute()
         if run.rows:
-            plot_accuracy(run.folder / "accuracy.png", run.rows, title)
+            write_report(workdir, run.folder)
             workdir.publish(run.folder)
-            print(f"\n{title}\n{as_text(summary(run.rows))}\n")
-            print(f"Results: {workdir.path / 'results.csv'}\nPlot:    {workdir.path / 'accuracy.png'}")
+            print(f"\n{title}\n{as_text(headline(name, run.rows).cells)}\n")
+            for label, file in (
+                ("Results:", "results.csv"),
+                ("Plot:", "accuracy.png"),
+                ("Report:", "report.html"),
+            ):
+                print(f"{label:8} {workdir.path / file}")
             print(f"A copy that later runs leave alone: {run.folder}")
     for failure in run.failures:
         print(f"error: {failure} (traceback in {run.folder})", file=sys.stderr)

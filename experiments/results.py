@@ -1,4 +1,4 @@
-"""`results.csv`, and summaries of its rows."""
+"""`results.csv`, and ways to group and summarise its rows."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,6 +9,7 @@ import numpy as np
 
 from experiments.files import write_csv
 from sarjax.metrics import METRICS
+from sarjax.transforms import TASKS, describe_tasks
 
 Row = dict[str, Any]
 COLUMNS = (
@@ -16,6 +17,7 @@ COLUMNS = (
     *METRICS,
     *("pretrain_s", "pretrain_steps", "fit_s", "extract_ms", "predict_ms"),
 )
+ALL_TASKS = describe_tasks(TASKS)
 SIMULATED = "SIMULATED chips: these figures are not results"
 
 
@@ -49,15 +51,9 @@ def budget(rows: Sequence[Row]) -> str:
     return "shots" if rows[0].get("shots") else "k"
 
 
-def summary(rows: Sequence[Row]) -> list[list[str]]:
-    """A header, then mean ± standard deviation over seeds for each budget, method and head."""
-    keys = (budget(rows), "n_train", "n_pool", "method", "head")
-    table = [[*keys, "seeds", "accuracy %", "F1 %", "AUC %", "note"]]
-    for key, members in sorted(group(rows, *keys).items(), key=lambda item: item[0][0]):
-        scores = [percent(*spread(members, name)) for name in ("accuracy", "f1", "roc_auc")]
-        notes = "; ".join(sorted({row["note"] for row in members} - {""}))
-        table.append([*map(str, key), str(len(members)), *scores, notes])
-    return table
+def variant(row: Row) -> str:
+    """The method, with its tasks unless it has all nine."""
+    return row["method"] if row.get("tasks") in (None, ALL_TASKS) else f"{row['method']} ({row['tasks']})"
 
 
 def as_text(table: Sequence[Sequence[str]]) -> str:

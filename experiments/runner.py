@@ -9,7 +9,7 @@ from experiments.cell import Cell, digest
 from experiments.execute import Encoded, classify, encode
 from experiments.files import write_json, write_text
 from experiments.progress import Progress
-from experiments.results import Row, write_results
+from experiments.results import Row, variant, write_results
 from experiments.workdir import Workdir, versions
 from sarjax.training.loop import History
 
@@ -58,13 +58,12 @@ class Run:
 
     def _encode(self, cell: Cell, progress: Progress) -> Encoded | None:
         kind, chips, left = cell.method.name, len(cell.pretrain_rows), self._encoder_size(cell)
-        title = f"{kind} encoder, seed {cell.seed}" + (f", {chips} chips" if chips else "")
+        title = f"{variant(cell.row(''))} encoder, seed {cell.seed}" + (f", {chips} chips" if chips else "")
 
         def on_epoch(history: History) -> None:
             nonlocal left
             left -= chips
-            scores = ", ".join(f"{name} {value:.3f}" for name, value in history.epochs[-1].items())
-            progress.advance(kind, chips, f"{title}: epoch {len(history.epochs)}, {scores}")
+            progress.advance(kind, chips, f"{title}: {history}")
 
         try:
             encoded, message = encode(cell, self.workdir, on_epoch), f"{title}: ready"
@@ -78,7 +77,9 @@ class Run:
         if encoded is None:
             return progress.finish(head, 0, f"{title}: not run, for want of its encoder", unneeded=size)
         try:
-            self._results[key] = classify(cell, head, encoded, self.workdir)
+            self._results[key] = classify(
+                cell, head, encoded, self.workdir, lambda history: progress.tell(f"{title}: {history}")
+            )
         except Exception as error:
             return progress.finish(head, 0, self._fail(title, error), unneeded=size)
         progress.finish(head, size, f"{title}: accuracy {self._results[key]['columns']['accuracy']:.1%}")
@@ -92,5 +93,5 @@ class Run:
         rows = self.rows
         write_results(self.folder / "results.csv", rows)
         state = {"versions": versions(), "expected": len(self._jobs), "failures": self.failures, "rows": rows}
-        write_json(self.folder / "run.json", self._about | state)
+        write_json(self.folder / "run.json", self._about | {"name": self.folder.name} | state)
         self.workdir.publish(self.folder)

@@ -1,9 +1,10 @@
 """The folder that holds an experiment's encoders and results. docs/experiments.md describes it."""
 
+import glob
 import json
 import platform
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -20,7 +21,7 @@ from experiments.files import replacing, write_csv, write_json
 
 FORMAT_VERSION = 1
 # Each run keeps these in its own folder, and the latest run's are copied to the top.
-PUBLISHED = ("results.csv", "run.json", "flags.txt", "accuracy.png")
+PUBLISHED = ("results.csv", "run.json", "flags.txt", "accuracy.png", "report.html", "figures", "tables")
 _MARKER = "workdir.json"
 _LIBRARIES = {
     "jax",
@@ -98,17 +99,31 @@ class Workdir:
         write_csv(self.path / name, header, zip(*columns, strict=True))
         return name
 
+    def save_arrays(self, name: str, compute: Callable[[], dict[str, Any]]) -> str:
+        """Store arrays for the report, unless an earlier result has. Returns the name."""
+        if not (self.path / name).exists():
+            with replacing(self.path / name, "wb") as file:
+                np.savez_compressed(file, **compute())
+        return name
+
     def save_result(self, key: str, result: dict[str, Any]) -> None:
         write_json(self.path / "results" / f"{key}.json", result)
 
     def publish(self, run: Path) -> None:
         """Make the top of the workdir show this run, and nothing of an earlier one."""
         for name in PUBLISHED:
-            if (run / name).exists():
-                with (run / name).open("rb") as source, replacing(self.path / name, "wb") as target:
-                    shutil.copyfileobj(source, target)
+            source, target = run / name, self.path / name
+            if source.is_file():
+                with replacing(target, "wb") as file:
+                    file.write(source.read_bytes())
+            elif target.is_dir() or source.is_dir():
+                for path in target.glob("*"):  # copies of an earlier run's files go; a user's own files stay
+                    if any(self.path.glob(f"runs/*/{name}/{glob.escape(path.name)}")):
+                        path.unlink()
+                if source.is_dir():
+                    shutil.copytree(source, target, dirs_exist_ok=True)
             else:
-                (self.path / name).unlink(missing_ok=True)
+                target.unlink(missing_ok=True)
 
 
 @cache

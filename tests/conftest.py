@@ -54,6 +54,12 @@ def tiny(monkeypatch):
     return splits
 
 
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing takes seconds, and has its own tests."""
+    monkeypatch.setattr("experiments.protocol.write_report", lambda *arguments: None)
+
+
 def read_csv(path):
     with Path(path).open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))

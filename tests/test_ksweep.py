@@ -20,7 +20,7 @@ from sarjax.training.step import Stepper
 
 
 @pytest.fixture
-def sweep(tiny, tmp_path):
+def sweep(tiny, tmp_path, no_report):
     def run(*flags, status=0):
         assert ksweep.main([f"--workdir={tmp_path}", "--pretrain_epochs=1", "--k=1", *flags]) == status
         return read_csv(tmp_path / "results.csv") if status < 2 else None
@@ -49,7 +49,6 @@ def test_a_sweep_writes_everything(sweep, tmp_path, capsys):
         assert (int(row["pretrain_steps"]) > 0) == (row["method"] == "pretext")
     out, err = capsys.readouterr()
     assert "±" in out and "SIMULATED" in out and "accuracy.png" in out and " left" in err
-    assert (tmp_path / "accuracy.png").read_bytes().startswith(b"\x89PNG")
     assert json.loads((tmp_path / "run.json").read_text())["versions"]["jax"] == jax.__version__
     assert sweep("--seeds=7", f"--flagfile={tmp_path / 'flags.txt'}") == rows
 
@@ -170,7 +169,7 @@ def test_extract(sweep, tiny, tmp_path, monkeypatch):
     assert extract.main([f"--checkpoint={tmp_path}"]) == 2
 
 
-def test_a_killed_run_resumes_to_the_same_numbers(tmp_path, monkeypatch):
+def test_a_killed_run_resumes_to_the_same_numbers(tmp_path, monkeypatch, no_report):
     pytest.importorskip("tensorflow_datasets")
     flags = ["--methods=pixels,pretext", "--k=0.03,0.05", "--pretrain_epochs=2"]
     command = [sys.executable, "-m", "experiments.ksweep", *flags, f"--workdir={tmp_path / 'killed'}"]

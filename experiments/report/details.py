@@ -1,0 +1,123 @@
+"""Figures that look closely at one cell of each method."""
+
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+from sklearn.manifold import TSNE
+from sklearn.metrics import confusion_matrix
+
+from experiments.report.drawing import Plate, colour, heat_map, legend, panels
+from experiments.report.stored import StoredRun, label
+from experiments.results import variant
+from sarjax.metrics import micro_roc
+from sarjax.transforms import TASKS, views
+
+MISTAKES = 12
+
+
+def details(run: StoredRun) -> Iterator[Plate]:
+    first = run.featured[0]
+    fold = f", fold {first['fold']}" if "fold" in first else ""
+    cell = (
+        f"Seed {first['seed']}{fold}, with {first['n_train']} labels and a pool of {first['n_pool']} chips."
+    )
+    for draw in (roc, confusion, mistakes, tsne, training):
+        if plate := draw(run):
+            yield plate._replace(caption=f"{plate.caption} {cell}")
+    yield gallery(run)
+
+
+def roc(run: StoredRun) -> Plate:
+    figure, grid = panels(1, 9, 4.8)
+    for index, row in enumerate(run.featured_heads + run.featured[1:]):
+        stored = run.predictions(row)
+        curve, name = micro_roc(stored.labels, stored.probabilities), f"{label(row)} ({row['roc_auc']:.3f})"
+        grid[0].plot(*curve, "-" if row in run.featured_heads else "--", color=colour(index), label=name)
+    grid[0].set_xscale("symlog", linthresh=0.001, linscale=0.3)
+    grid[0].set_xticks([0, 0.001, 0.01, 0.1, 1], ["0", "0.001", "0.01", "0.1", "1"])
+    grid[0].set(xlabel="false positive rate", ylabel="true positive rate", xlim=(0, 1), ylim=(0, 1.01))
+    grid[0].grid(alpha=0.3)
+    legend(figure, grid)
+    return Plate("roc", "ROC curves", "Micro-averaged, with each curve's area.", figure)
+
+
+def confusion(run: StoredRun) -> Plate:
+    figure, grid = panels(len(run.featured), 4.2, 4)
+    for axes, row in zip(grid, run.featured, strict=True):
+        stored = run.predictions(row)
+        matrix = confusion_matrix(stored.labels, stored.predicted, labels=range(len(run.classes)))
+        heat_map(axes, matrix, run.classes, run.classes, "d")
+        axes.set(title=f"{label(row)}: {row['accuracy']:.1%}", xlabel="predicted", ylabel="true")
+    return Plate("confusion", "Confusion matrices", "Counts of test chips.", figure)
+
+
+def mistakes(run: StoredRun) -> Plate | None:
+    row = run.featured[0]
+    stored, classes = run.predictions(row), run.classes
+    wrong = np.flatnonzero(stored.labels != stored.predicted)
+    if not len(wrong):
+        return None
+    confidence = stored.probabilities[np.arange(len(stored.labels)), stored.predicted]
+    worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:MISTAKES]]
+    figure, grid = panels(MISTAKES, 1.9, 2.5, columns=6)
+    pixels = run.arrays(row, "chips")["pixels"]
+    for axes in grid:
+        axes.set_axis_off()
+    for axes, i in zip(grid, worst, strict=False):
+        axes.imshow(pixels[i], cmap="gray")
+        verdict = (
+            f"{classes[stored.labels[i]]}, taken for\n{classes[stored.predicted[i]]} ({confidence[i]:.2f})"
+        )
+        axes.set_title(verdict)
+        axes.text(32, 66, stored.names[i].rpartition("/")[2][-42:], ha="center", va="top", size=6)
+    return Plate("mistakes", "The worst mistakes", f"The most confident errors of {label(row)}.", figure)
+
+
+def tsne(run: StoredRun) -> Plate:
+    figure, grid = panels(len(run.featured), 4.2, 4.4)
+    for axes, row in zip(grid, run.featured, strict=True):
+        stored = run.arrays(row, "projection")
+        points = stored["points"]
+        if points.any():  # identical features have no map
+            perplexity = min(30, len(points) / 4)
+            points = TSNE(perplexity=perplexity, max_iter=500, random_state=0).fit_transform(points)
+        for index, name in enumerate(run.classes):
+            axes.scatter(*points[stored["labels"] == index, :2].T, s=8, color=colour(index), label=name)
+        axes.set(title=variant(row), xticks=[], yticks=[])
+    legend(figure, grid)
+    return Plate(
+        "tsne", "t-SNE of the features", "Up to 1000 test chips, from 50 principal components.", figure
+    )
+
+
+def training(run: StoredRun) -> Plate | None:
+    curves = {f"{variant(row)} encoder": run.encoder_epochs(row) for row in run.featured}
+    curves |= {label(row): run.result(row)["history"]["epochs"] for row in run.featured_heads + run.featured}
+    if not (curves := {name: epochs for name, epochs in curves.items() if epochs}):
+        return None
+    figure, grid = panels(len(curves), 3.2, 2.3, columns=4)
+    for axes, (name, epochs) in zip(grid, curves.items(), strict=True):
+        for key, series in (("loss", "training"), ("val_loss", "validation")):
+            if key in epochs[0]:
+                axes.plot(np.arange(len(epochs)) + 1, [epoch[key] for epoch in epochs], ".-", label=series)
+        axes.set(title=name, xlabel="epoch", ylabel="loss")
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    legend(figure, grid)
+    return Plate("training", "Training curves", "The weights kept have the lowest validation loss.", figure)
+
+
+def gallery(run: StoredRun) -> Plate:
+    row = run.featured[0]
+    labels, firsts = np.unique(run.predictions(row).labels, return_index=True)
+    chips = run.arrays(row, "chips")["pixels"][firsts].astype(np.float32) / 255
+    images = jax.jit(jax.vmap(views))(chips, jax.random.split(jax.random.key(0), len(chips)))
+    tiled = np.pad(images, ((0, 0), (0, 0), (1, 1), (1, 1)), constant_values=1)
+    figure, (axes,) = panels(1, 10, 0.4 + len(chips))
+    axes.imshow(np.vstack([np.hstack(list(chip)) for chip in tiled]), cmap="gray", vmin=0, vmax=1)
+    axes.set_xticks(66 * np.arange(len(TASKS)) + 33, [f"T{i}\n{task}" for i, task in enumerate(TASKS)])
+    axes.set_yticks(66 * np.arange(len(chips)) + 33, [run.classes[i] for i in labels])
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.set_frame_on(False)
+    return Plate("transforms", "The nine transforms", "One chip of each class.", figure)

@@ -1,0 +1,113 @@
+"""Figures that summarise all of a run's results."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from experiments.report.drawing import Plate, colour, heat_map, legend, panels
+from experiments.report.published import published_accuracy
+from experiments.report.stored import StoredRun
+from experiments.report.tables import ranked
+from experiments.results import Row, budget, group, spread, variant
+
+_SPREAD = "Bars are one standard deviation over seeds and folds."
+
+
+def overview(run: StoredRun) -> Iterator[Plate]:
+    """The run's main plot first."""
+    if run.about["experiment"] == "ablation":
+        yield ablation(run)
+    if len(group(run.rows, budget(run.rows))) > 1:
+        yield accuracy_by_labels(run)
+    if run.about["experiment"] != "ablation":
+        yield accuracy_by_head(run)
+
+
+def _variants(rows: list[Row]) -> list[str]:
+    return list(dict.fromkeys(map(variant, rows)))
+
+
+def accuracy_by_labels(run: StoredRun) -> Plate:
+    axis, heads, variants = budget(run.rows), group(run.rows, "head"), _variants(run.rows)
+    figure, grid = panels(len(heads), 3.4, 2.6, columns=4, sharey=True)
+    for axes, ((head,), rows) in zip(grid, heads.items(), strict=True):
+        for members in group(rows, "method", "tasks").values():
+            name, levels = variant(members[0]), sorted(group(members, axis).items())
+            x, mean, deviation = np.array([(n, *spread(seeds)) for (n,), seeds in levels]).T
+            style = {"color": colour(variants.index(name)), "markersize": 4}
+            axes.errorbar(
+                x, 100 * mean, 100 * np.nan_to_num(deviation), fmt="o-", capsize=2, label=name, **style
+            )
+            paper = np.array([published_accuracy(seeds[0]) for _, seeds in levels], float)
+            if np.isfinite(paper).any():
+                axes.plot(x, 100 * paper, "x--", label=f"{name}, published", **style)
+        name = "labels a class" if axis == "shots" else "k, the fraction labelled"
+        axes.set(title=head, xlabel=name, ylabel="test accuracy (%)")
+        axes.grid(alpha=0.3)
+    legend(figure, grid)
+    return Plate("accuracy_by_k", "Accuracy against the number of labels", _SPREAD, figure)
+
+
+def _bars(axes: Any, rows: list[Row], column: str, scale: float) -> None:
+    heads, variants = [head for (head,) in group(rows, "head")], _variants(rows)
+    for members in group(rows, "method", "tasks", "head").values():
+        name, (mean, deviation) = variant(members[0]), spread(members, column)
+        width, index = 0.8 / len(variants), variants.index(name)
+        x = heads.index(members[0]["head"]) - 0.4 + width * (index + 0.5)
+        error = None if np.isnan(deviation) else scale * deviation
+        axes.bar(x, scale * mean, 0.9 * width, yerr=error, color=colour(index), label=name)
+        if column == "accuracy" and (paper := published_accuracy(members[0])) is not None:
+            axes.plot(x, scale * paper, "kx", label="published")
+    axes.set_xticks(range(len(heads)), heads, rotation=30, ha="right", rotation_mode="anchor")
+    axes.set(xlim=(-0.7, len(heads) - 0.3), axisbelow=True)
+    axes.grid(axis="y", alpha=0.3)
+
+
+def _width(rows: list[Row]) -> float:
+    return max(6, 0.7 * len(group(rows, "head")))
+
+
+def _at(rows: list[Row]) -> str:
+    return f"With {rows[0]['n_train']} labels and a pool of {rows[0]['n_pool']} chips."
+
+
+def accuracy_by_head(run: StoredRun) -> Plate:
+    figure, grid = panels(1, _width(run.fullest), 3.6)
+    _bars(grid[0], run.fullest, "accuracy", 100)
+    grid[0].set(ylabel="test accuracy (%)", ylim=(0, 102))
+    legend(figure, grid)
+    return Plate("accuracy_by_head", "Accuracy by head", f"{_at(run.fullest)} {_SPREAD}", figure)
+
+
+def timings(run: StoredRun) -> Plate:
+    featured = _variants(run.featured)
+    rows = [row for row in run.fullest if variant(row) in featured]
+    figure, grid = panels(2, _width(rows), 2.6, columns=1)
+    for axes, column, name in zip(
+        grid, ("fit_s", "predict_ms"), ("fit (s)", "predict (ms a chip)"), strict=True
+    ):
+        _bars(axes, rows, column, 1)
+        axes.set(ylabel=name, yscale="log")
+        axes.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    legend(figure, grid)
+    caption = f"{_at(rows)} A neural head's first fit includes compiling."
+    return Plate("timings", "Time to fit and to predict", caption, figure)
+
+
+def ablation(run: StoredRun) -> Plate:
+    order, heads = ranked(run.fullest), list(group(run.fullest, "head"))
+    metrics = ("accuracy", "precision", "recall", "f1")
+    values = np.full((len(order), len(metrics) + len(heads)), np.nan)
+    for i, members in enumerate(order):
+        values[i, : len(metrics)] = [spread(members, metric)[0] for metric in metrics]
+        for head, seeds in group(members, "head").items():
+            values[i, len(metrics) + heads.index(head)] = spread(seeds)[0]
+    figure, (axes,) = panels(1, 4 + 0.5 * values.shape[1], 1.2 + 0.28 * len(order))
+    names = [rows[0].get("tasks") or f"control: {rows[0]['method']}" for rows in order]
+    heat_map(axes, 100 * values, names, [*metrics, *(head for (head,) in heads)], ".1f")
+    axes.axvline(len(metrics) - 0.5, color="white", linewidth=4)
+    caption = f"{_at(run.fullest)} Left: means over heads and seeds (%). Right: each head's accuracy."
+    return Plate("ablation", "Task ablation", caption, figure)

@@ -1,0 +1,89 @@
+"""A run as it is stored in a workdir: all that a report reads."""
+
+import csv
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from experiments.results import ALL_TASKS, SIMULATED, Row, budget, group, variant
+from experiments.workdir import Workdir
+from sarjax.methods import METHODS
+
+
+class Predictions(NamedTuple):
+    names: list[str]
+    labels: np.ndarray
+    predicted: np.ndarray
+    probabilities: np.ndarray
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    workdir: Workdir
+    folder: Path
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        return self.workdir.read_json(f"runs/{self.folder.name}/run.json")
+
+    @property
+    def rows(self) -> list[Row]:
+        return self.about["rows"]
+
+    @property
+    def title(self) -> str:
+        return self.rows[0]["dataset"] + (f" ({SIMULATED})" if self.about["simulated"] else "")
+
+    @property
+    def classes(self) -> list[str]:
+        return self.result(self.rows[0])["classes"]
+
+    @cached_property
+    def fullest(self) -> list[Row]:
+        """The rows with the most labels."""
+        axis = budget(self.rows)
+        most = max(row.get(axis) or 0 for row in self.rows)
+        return [row for row in self.rows if (row.get(axis) or 0) == most]
+
+    @cached_property
+    def featured(self) -> list[Row]:
+        """One row for each method, to show in detail: most labels, first seed and fold, its best head.
+
+        No score takes part in the choice.
+        """
+
+        def preference(row: Row) -> tuple[bool, bool]:
+            return row.get("tasks", ALL_TASKS) != ALL_TASKS, row["head"] != METHODS[row["method"]].best_head
+
+        return [min(rows, key=preference) for rows in group(self.fullest, "method").values()]
+
+    @cached_property
+    def featured_heads(self) -> list[Row]:
+        """Every head of the first featured cell."""
+        cell = ("method", "tasks", "seed", "fold")
+        return group(self.fullest, *cell)[tuple(map(self.featured[0].get, cell))]
+
+    def result(self, row: Row) -> dict[str, Any]:
+        return self.workdir.read_json(f"results/{Path(row['predictions']).stem}.json")
+
+    def arrays(self, row: Row, kind: str) -> dict[str, np.ndarray]:
+        with np.load(self.workdir.path / self.result(row)[kind]) as stored:
+            return dict(stored)
+
+    def encoder_epochs(self, row: Row) -> list[dict[str, float]]:
+        return self.workdir.read_json(f"{row['checkpoint']}/config.json")["history"]["epochs"]
+
+    def predictions(self, row: Row) -> Predictions:
+        with (self.workdir.path / row["predictions"]).open(newline="", encoding="utf-8") as file:
+            _, *chips = csv.reader(file)
+        index = {as_written: i for i, name in enumerate(self.classes) for as_written in (f"'{name}", name)}
+        labels, predicted = (np.array([index[chip[column]] for chip in chips]) for column in (1, 2))
+        probabilities = np.array([chip[3:] for chip in chips], float)
+        return Predictions([chip[0] for chip in chips], labels, predicted, probabilities)
+
+
+def label(row: Row) -> str:
+    return f"{variant(row)}, {row['head']}"
