@@ -1,0 +1,108 @@
+"""The same training steps in PyTorch: transforms on the device, loss, gradients and optimiser."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from benchmarks import torch_networks
+
+
+def smooth(chips: Tensor, sigmas: Tensor, size: int) -> Tensor:
+    """A Gaussian of its own width for each of (N, H, W) chips."""
+    taps = torch.softmax(
+        -0.5 * ((torch.arange(size, device=chips.device) - size // 2) / sigmas[:, None]) ** 2, 1
+    )
+    padded = F.pad(chips[None], [size // 2] * 4, mode="reflect")
+    return F.conv2d(padded, taps[:, None, :, None] * taps[:, None, None, :], groups=len(chips))[0]
+
+
+def views(chips: Tensor) -> Tensor:
+    """(N, 64, 64) chips to their (N, 9, 64, 64) scaled and transformed views."""
+    low, high = chips.amin((1, 2), keepdim=True), chips.amax((1, 2), keepdim=True)
+    chips = (chips - low) / (high - low)
+    sigmas, factors = (
+        chips.new_empty(len(chips)).uniform_(0.5, 1),
+        chips.new_empty(len(chips)).uniform_(1.2, 1.5),
+    )
+    matrices = torch.eye(2, 3, device=chips.device) / factors[:, None, None]
+    grid = F.affine_grid(matrices, [len(chips), 1, 64, 64], align_corners=False)
+    zoomed = F.grid_sample(chips[:, None], grid, align_corners=False)[:, 0]
+    turned = [*(chips.rot90(k, (1, 2)) for k in range(4)), chips.flip(2), chips.flip(1)]
+    return torch.stack(
+        [*turned, smooth(chips, torch.full_like(sigmas, 0.5), 3), smooth(chips, sigmas, 5), zoomed], 1
+    )
+
+
+def pretext_loss(network: Any, chips: Tensor) -> Tensor:
+    labels = torch.arange(9, device=chips.device).repeat(len(chips))
+    return F.cross_entropy(network(views(chips).view(-1, 1, 64, 64)), labels)
+
+
+def simclr_loss(network: Any, chips: Tensor) -> Tensor:
+    index = torch.arange(2 * len(chips), device=chips.device)
+    chosen = chips.new_empty(len(chips), 9).uniform_().argsort(1)[:, :2]
+    z = F.normalize(network(views(chips)[index // 2, chosen.flatten()][:, None]))
+    return F.cross_entropy((z @ z.T / 0.5).fill_diagonal_(-torch.inf), index ^ 1)
+
+
+def head_loss(network: Any, features: Tensor, labels: Tensor) -> Tensor:
+    return F.cross_entropy(network(features), labels)
+
+
+def gan_loss(network: Any, real: Tensor, labels: Tensor) -> Tensor:
+    generator, discriminator = network
+    classes = discriminator[-1].out_features - 1
+    fake = generator(
+        torch.cat([real.new_empty(len(real), 100).normal_(), 10 * F.one_hot(labels, classes)], 1)
+    )
+    fake = F.layer_norm(fake, fake.shape[1:])
+    on_real, on_fake = discriminator(torch.cat([real, fake.detach()])).chunk(2)
+    judged = discriminator.requires_grad_(False)(fake)
+    discriminator.requires_grad_(True)
+    adversarial = F.softplus(-on_real[:, -1]) + F.softplus(on_fake[:, -1]) + F.softplus(-judged[:, -1])
+    return sum(F.cross_entropy(out[:, :-1], labels) for out in (on_real, judged)) + 0.5 * adversarial.mean()
+
+
+class Lars(torch.optim.SGD):
+    @torch.no_grad()
+    def step(self) -> None:
+        for weights in self.param_groups[0]["params"]:
+            if weights.ndim > 1:
+                weights.grad.add_(weights, alpha=1e-6)
+                weights.grad.mul_(0.001 * weights.norm() / weights.grad.norm().clamp_min(1e-12))
+        super().step()
+
+
+def make_step(
+    case: str, arrays: tuple[np.ndarray, ...], classes: int, tuned: bool, gpu: bool
+) -> Callable[[], Any]:
+    """One step on a batch in host memory. `tuned` is channels-last with a fused optimiser."""
+    loss: Callable[..., Tensor]
+    if case == "pretext":
+        network, loss = torch_networks.table_2(9), pretext_loss
+    elif case == "simclr":
+        network, loss = torch_networks.simclr_network(), simclr_loss
+    else:
+        network, loss = torch_networks.HEADS[case](classes), gan_loss if case == "gan" else head_loss
+    device = "cuda" if gpu else "cpu"
+    torch.set_float32_matmul_precision("high" if gpu else "highest")  # JAX's defaults
+    network.to(device, memory_format=torch.channels_last if tuned else torch.contiguous_format)
+    groups = [{"params": network.parameters()}]
+    if case == "gan":
+        groups = [{"params": network[0].parameters(), "lr": 5e-4}, {"params": network[1].parameters()}]
+    kind = {"simclr": Lars, "linear": torch.optim.SGD}.get(case, torch.optim.Adam)
+    momentum = {} if kind is torch.optim.Adam else {"momentum": 0.9}
+    optimizer = kind(groups, lr=1e-3, fused=tuned or None, **momentum)
+
+    def step() -> Tensor:
+        optimizer.zero_grad()
+        value = loss(network, *(torch.from_numpy(array).to(device) for array in arrays))
+        value.backward()
+        optimizer.step()
+        return value.detach()
+
+    return step
