@@ -22,7 +22,7 @@ from sarjax.methods import Pretext, Simclr
 from sarjax.methods.pretext import PretextObjective
 from sarjax.methods.simclr import SimclrNetwork, SimclrObjective
 from sarjax.models.pretext_cnn import FEATURES, PretextNetwork
-from sarjax.training.step import Stepper, batches
+from sarjax.training.step import Batch, Stepper, batches
 
 CASES = ("pretext", "simclr", *ARCHITECTURES)
 CLASSES = 10
@@ -58,13 +58,18 @@ def compare(case: str, turns: int) -> list[str]:
     (stepper, arrays), rng = ours(case), np.random.default_rng(0)
     size, gpu = len(arrays[0]), jax.default_backend() == "gpu"
 
-    def reshuffled(step: Callable[[], Any]) -> Callable[[], Any]:
-        """A memorised batch would have vanishing gradients, and denormal numbers are slow on a CPU."""
-        return lambda: (rng.shuffle(arrays[0]), step())[1]
+    def next_batch() -> Batch:
+        """Labels are drawn anew: a memorised batch has denormal gradients, which are slow on a CPU."""
+        for labels in arrays[1:]:
+            rng.shuffle(labels)
+        return next(batches(arrays, np.arange(size), size, rng))
 
-    sides = [lambda: stepper.step(next(batches(arrays, np.arange(size), size, rng)), 1e-3)]
-    sides += [make_step(case, arrays, CLASSES, tuned, gpu) for tuned in (False, True)]
-    sides = [reshuffled(side) for side in sides]
+    plain, tuned = (make_step(case, CLASSES, tuning, gpu) for tuning in (False, True))
+    sides: list[Callable[[], Any]] = [
+        lambda: stepper.step(next_batch(), 1e-3),
+        lambda: plain(next_batch().arrays),
+        lambda: tuned(next_batch().arrays),
+    ]
     first = [time_turn(side, 1) for side in sides]
     counts = [max(2, round(TURN_SECONDS / time_turn(side, 2))) for side in sides]
     times = np.array([list(map(time_turn, sides, counts)) for _ in range(turns)])

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sarjax.heads.architectures import FEATURE_DROPOUT
 from sarjax.models import efficientnet, mobilenet, resnet
 
 
@@ -124,7 +125,7 @@ def simclr_network() -> nn.Sequential:
 
 
 def _unfolded(build: Callable[..., nn.Module], *settings: Any) -> Callable[[int], nn.Module]:
-    return lambda classes: nn.Sequential(Unfold(), build(*settings, classes))
+    return lambda classes: nn.Sequential(nn.Dropout(FEATURE_DROPOUT), Unfold(), build(*settings, classes))
 
 
 # Each head's name to a function of the number of classes, for 2048 features.

@@ -1,6 +1,6 @@
 """The same training steps in PyTorch: transforms on the device, loss, gradients and optimiser."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,8 @@ def gan_loss(network: Any, real: Tensor, labels: Tensor) -> Tensor:
     judged = discriminator.requires_grad_(False)(fake)
     discriminator.requires_grad_(True)
     adversarial = F.softplus(-on_real[:, -1]) + F.softplus(on_fake[:, -1]) + F.softplus(-judged[:, -1])
-    return sum(F.cross_entropy(out[:, :-1], labels) for out in (on_real, judged)) + 0.5 * adversarial.mean()
+    classes_loss = F.cross_entropy(on_real[:, :-1], labels) + F.cross_entropy(judged[:, :-1], labels)
+    return classes_loss + 0.5 * adversarial.mean()
 
 
 class Lars(torch.optim.SGD):
@@ -77,9 +78,7 @@ class Lars(torch.optim.SGD):
         super().step()
 
 
-def make_step(
-    case: str, arrays: tuple[np.ndarray, ...], classes: int, tuned: bool, gpu: bool
-) -> Callable[[], Any]:
+def make_step(case: str, classes: int, tuned: bool, gpu: bool) -> Callable[[Sequence[np.ndarray]], Tensor]:
     """One step on a batch in host memory. `tuned` is channels-last with a fused optimiser."""
     loss: Callable[..., Tensor]
     if case == "pretext":
@@ -98,7 +97,7 @@ def make_step(
     momentum = {} if kind is torch.optim.Adam else {"momentum": 0.9}
     optimizer = kind(groups, lr=1e-3, fused=tuned or None, **momentum)
 
-    def step() -> Tensor:
+    def step(arrays: Sequence[np.ndarray]) -> Tensor:
         optimizer.zero_grad()
         value = loss(network, *(torch.from_numpy(array).to(device) for array in arrays))
         value.backward()

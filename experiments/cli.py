@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -28,8 +28,8 @@ def main(
     # Leave GPU memory for XGBoost and for other users.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     try:
-        with blame(None, flags.Error, UnicodeDecodeError):
-            stray = values(["", *_find_flag_files(argv)])[1:]
+        with blame(None, flags.Error):
+            stray = values(["", *_expand(argv)])[1:]
         if stray:
             raise UsageError(f"{stray[0]!r} is not a flag; write --name=value, with no spaces in a list")
         return command(values)
@@ -50,16 +50,23 @@ def blame(flag: str | None, *errors: type[Exception]) -> Iterator[None]:
         raise UsageError(f"--{flag}: {error}" if flag else str(error)) from error
 
 
-def _find_flag_files(argv: Sequence[str]) -> Iterator[str]:
-    """Let `paper.flags` or `experiments/configs/paper.flags` mean the shipped file from any folder."""
+def _expand(argv: Iterable[str], including: tuple[Path, ...] = ()) -> Iterator[str]:
+    """Put each flag file's lines in its place. Unlike absl, this finds shipped files and takes a BOM."""
     arguments = iter(argv)
     for argument in arguments:
         name, equals, value = argument.partition("=")
-        if name in ("--flagfile", "-flagfile"):
-            path = Path(value if equals else next(arguments, "")).expanduser()
-            shipped = path.parent in (Path(), Path("experiments/configs")) and (CONFIGS / path.name).is_file()
-            argument = f"--flagfile={CONFIGS / path.name if shipped and not path.exists() else path}"
-        yield argument
+        if name not in ("--flagfile", "-flagfile"):
+            yield argument
+            continue
+        path = Path(value if equals else next(arguments, "")).expanduser()
+        if not path.exists() and path.parent in (Path(), Path("experiments/configs")):
+            path = CONFIGS / path.name if (CONFIGS / path.name).exists() else path
+        if path.resolve() in including:
+            raise UsageError(f"--flagfile={path} includes itself")
+        with blame(f"flagfile={path}", OSError, UnicodeDecodeError):
+            lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines()]
+        wanted = (line for line in lines if line and not line.startswith(("#", "//")))
+        yield from _expand(wanted, (*including, path.resolve()))
 
 
 class ListFlag(flags.Flag):

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
-from sklearn.utils.validation import has_fit_parameter
 
 from data_builder import Chips
 from experiments.cell import Cell, digest
 from experiments.workdir import Workdir, versions
+from sarjax.heads.neural import NeuralHead
 from sarjax.methods import load_encoder, save_encoder
 from sarjax.metrics import evaluate
 from sarjax.preprocess import preprocess
@@ -65,7 +65,7 @@ def classify(
         cell.chips[cell.test],
         encoded.features[cell.test],
     )
-    neural = has_fit_parameter(head[-1], "monitor")
+    neural = isinstance(head[-1], NeuralHead)
     watching = {"head__monitor": Monitor(on_epoch, workdir.snapshots(key))} if neural else {}
     _, fit_seconds = _timed(partial(head.fit, **watching), encoded.features[cell.labelled], labels)
     history = head[-1].history_ if neural else History()

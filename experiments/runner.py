@@ -28,6 +28,8 @@ class Run:
         identity = digest([(key, cell.row(head)) for key, cell, head in self._jobs])
         self.folder = workdir.path / "runs" / f"{experiment}-{identity}"
         write_text(self.folder / "flags.txt", flags)
+        for earlier in self.folder.glob("failure-*.txt"):  # those jobs are about to be tried again
+            earlier.unlink()
 
     @property
     def rows(self) -> list[Row]:

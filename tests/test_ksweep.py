@@ -91,6 +91,13 @@ def test_later_flags_win(sweep, tmp_path, monkeypatch):
     assert (len(rows), rows[0]["dataset"], rows[0]["k"], rows[0]["shots"]) == (20, "mstar_soc", "0.05", "")
 
 
+def test_a_flag_file_saved_on_windows_can_include_a_shipped_one(sweep, tmp_path):
+    text = f"# mine\r\n--flagfile=mstar.flags\r\n\r\n  --k=0.5, 1 \r\n--heads=svm\r\n--workdir={tmp_path}"
+    (tmp_path / "mine.flags").write_text(text, encoding="utf-8-sig")
+    rows = sweep(f"--flagfile={tmp_path / 'mine.flags'}", "--methods=pixels")
+    assert [(row["dataset"], row["k"]) for row in rows] == [("mstar_soc", "0.5"), ("mstar_soc", "1.0")]
+
+
 def test_changed_settings_or_chips_neither_reuse_nor_destroy_results(sweep, tiny, tmp_path):
     first = sweep("--methods=pretext")
     longer = sweep("--methods=pretext", "--pretrain_epochs=2")
@@ -123,6 +130,11 @@ def test_failures_are_reported_and_the_rest_finishes(sweep, monkeypatch, capsys)
     assert [(row["method"], row["head"]) for row in rows] == [("pixels", "svm")]
     errors = [line for line in capsys.readouterr().err.splitlines() if line.startswith("error:")]
     assert len(errors) == 2 and "not finite" in errors[0] and "random_forest on pixels" in errors[1]
+
+
+def test_each_kind_of_head_runs_in_a_sweep(sweep):
+    rows = sweep("--methods=pixels", "--heads=svm,random_forest,gradient_boosting,linear", "--head_epochs=3")
+    assert [row["head"] for row in rows] == ["svm", "random_forest", "gradient_boosting", "linear"]
 
 
 def test_a_constant_prediction_is_marked(sweep):
