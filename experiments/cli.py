@@ -93,7 +93,7 @@ class ListFlag(flags.Flag):
             self.rival.value = None
 
 
-def whole_number(low: int, high: int = 2**31 - 1) -> Callable[[str], int]:
+def whole_number(low: int, high: int = 10**9) -> Callable[[str], int]:
     def parse(text: str) -> int:
         if not (text.isdecimal() and low <= int(text) <= high):
             raise ValueError(f"{text!r} is not a whole number from {low} to {high}")

@@ -2,18 +2,17 @@
 
 import traceback
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from experiments.cell import Cell, digest
 from experiments.execute import Encoded, classify, encode
 from experiments.files import write_json, write_text
-from experiments.progress import Progress
+from experiments.progress import Job, Progress
 from experiments.results import Row, variant, write_results
 from experiments.workdir import Workdir, versions
 from sarjax.training.loop import History
-
-Jobs = dict[str, tuple[Cell, str]]  # a result's key to its cell and head
 
 
 class Run:
@@ -22,10 +21,10 @@ class Run:
     def __init__(self, experiment: str, cells: Sequence[Cell], workdir: Workdir, flags: str) -> None:
         self.workdir = workdir
         self.failures: list[str] = []
-        self._jobs = [(cell.result_key(head), cell, head) for cell in cells for head in cell.heads]
-        self._results = {key: result for key, _, _ in self._jobs if (result := workdir.result(key))}
+        self._wanted = [(cell.result_key(head), cell, head) for cell in cells for head in cell.heads]
+        self._results = {key: result for key, _, _ in self._wanted if (result := workdir.result(key))}
         self._about: dict[str, Any] = {"experiment": experiment, "simulated": cells[0].chips.simulated}
-        identity = digest([(key, cell.row(head)) for key, cell, head in self._jobs])
+        identity = digest([(key, cell.row(head)) for key, cell, head in self._wanted])
         self.folder = workdir.path / "runs" / f"{experiment}-{identity}"
         write_text(self.folder / "flags.txt", flags)
         for earlier in self.folder.glob("failure-*.txt"):  # those jobs are about to be tried again
@@ -34,66 +33,69 @@ class Run:
     @property
     def rows(self) -> list[Row]:
         """The finished results, in the order of the cells."""
-        done = ((self._results[key], cell, head) for key, cell, head in self._jobs if key in self._results)
+        done = ((self._results[key], cell, head) for key, cell, head in self._wanted if key in self._results)
         return [cell.row(head) | result["columns"] for result, cell, head in done]
 
     def execute(self) -> None:
         """Do what is not stored yet, each encoder once. A job that fails is reported, and the rest go on."""
-        by_encoder: dict[str, Jobs] = defaultdict(dict)
-        for key, cell, head in self._jobs:
+        by_encoder: dict[str, dict[str, tuple[Cell, str]]] = defaultdict(dict)
+        for key, cell, head in self._wanted:
             if key not in self._results:
                 by_encoder[cell.encoder_key][key] = cell, head
-        groups = [(next(iter(jobs.values()))[0], jobs) for jobs in by_encoder.values()]
-        sizes = [(cell.method.name, self._encoder_size(cell)) for cell, _ in groups]
-        sizes += [(head, len(cell.labelled)) for _, jobs in groups for cell, head in jobs.values()]
-        progress = Progress(sizes)
+        groups = [list(wanted.values()) for wanted in by_encoder.values()]
+        progress = Progress(
+            [self._encoder_job(group[0][0]) for group in groups]
+            + [_head_job(cell, head) for group in groups for cell, head in group]
+        )
         self._record()
-        for first, jobs in groups:
-            encoded = self._encode(first, progress)
-            for key, (cell, head) in jobs.items():
-                self._classify(key, cell, head, encoded, progress)
+        for group in groups:
+            first = group[0][0]
+            encoded = self._attempt(self._encoder_job(first), partial(encode, first, self.workdir), progress)
+            for cell, head in group:
+                job = _head_job(cell, head)
+                if encoded is None:
+                    progress.finish(job, "not run, for want of its encoder", failed=True)
+                elif result := self._attempt(
+                    job, partial(classify, cell, head, encoded, self.workdir), progress
+                ):
+                    self._results[cell.result_key(head)] = result
                 self._record()
 
-    def _encoder_size(self, cell: Cell) -> int:
-        stored = self.workdir.encoder(cell.encoder_key).exists()
-        return 0 if stored else len(cell.pretrain_rows) * getattr(cell.method, "epochs", 0)
-
-    def _encode(self, cell: Cell, progress: Progress) -> Encoded | None:
-        kind, chips, left = cell.method.name, len(cell.pretrain_rows), self._encoder_size(cell)
+    def _encoder_job(self, cell: Cell) -> Job:
+        chips = len(cell.pretrain_rows)
         title = f"{variant(cell.row(''))} encoder, seed {cell.seed}" + (f", {chips} chips" if chips else "")
+        to_train = 0 if self.workdir.encoder(cell.encoder_key).exists() else chips
+        return Job(title, cell.method.name, to_train, getattr(cell.method, "epochs", 1))
 
-        def on_epoch(history: History) -> None:
-            nonlocal left
-            left -= chips
-            progress.advance(kind, chips, f"{title}: {history}")
-
+    def _attempt(self, job: Job, work: Callable[[Callable[[History], None]], Any], progress: Progress) -> Any:
+        """The outcome of `work`, or None if it failed."""
         try:
-            encoded, message = encode(cell, self.workdir, on_epoch), f"{title}: ready"
+            outcome = work(lambda history: progress.epoch(job, str(history)))
         except Exception as error:
-            encoded, message = None, self._fail(title, error)
-        progress.finish(kind, 0, message, unneeded=left)
-        return encoded
-
-    def _classify(self, key: str, cell: Cell, head: str, encoded: Encoded | None, progress: Progress) -> None:
-        title, size = f"{head} on {cell}", len(cell.labelled)
-        if encoded is None:
-            return progress.finish(head, 0, f"{title}: not run, for want of its encoder", unneeded=size)
-        try:
-            self._results[key] = classify(
-                cell, head, encoded, self.workdir, lambda history: progress.tell(f"{title}: {history}")
+            cause = f"{type(error).__name__}: {error}"
+            self.failures.append(f"{job.title} failed: {cause}")
+            write_text(
+                self.folder / f"failure-{len(self.failures)}.txt", f"{job.title}\n{traceback.format_exc()}"
             )
-        except Exception as error:
-            return progress.finish(head, 0, self._fail(title, error), unneeded=size)
-        progress.finish(head, size, f"{title}: accuracy {self._results[key]['columns']['accuracy']:.1%}")
-
-    def _fail(self, title: str, error: Exception) -> str:
-        self.failures.append(f"{title} failed: {type(error).__name__}: {error}")
-        write_text(self.folder / f"failure-{len(self.failures)}.txt", f"{title}\n{traceback.format_exc()}")
-        return self.failures[-1]
+            progress.finish(job, f"failed: {cause}", failed=True)
+            return None
+        progress.finish(
+            job, "ready" if isinstance(outcome, Encoded) else f"accuracy {outcome['columns']['accuracy']:.1%}"
+        )
+        return outcome
 
     def _record(self) -> None:
         rows = self.rows
         write_results(self.folder / "results.csv", rows)
-        state = {"versions": versions(), "expected": len(self._jobs), "failures": self.failures, "rows": rows}
+        state = {
+            "versions": versions(),
+            "expected": len(self._wanted),
+            "failures": self.failures,
+            "rows": rows,
+        }
         write_json(self.folder / "run.json", self._about | {"name": self.folder.name} | state)
         self.workdir.publish(self.folder)
+
+
+def _head_job(cell: Cell, head: str) -> Job:
+    return Job(f"{head} on {cell}", head, len(cell.labelled), getattr(cell.head(head)[-1], "epochs", 1))
