@@ -69,10 +69,13 @@ class Cell:
         sizes = {"n_train": len(self.labelled), "n_pool": len(self.pool), "n_test": len(self.test)}
         return names | sizes | self.method.columns() | self.columns
 
+    @property
+    def method_title(self) -> str:
+        return variant({"method": self.method.name} | self.method.columns())
+
     def __str__(self) -> str:
         fold = f", fold {self.columns['fold']}" if "fold" in self.columns else ""
-        method = variant({"method": self.method.name} | self.method.columns())
-        return f"{method}, {len(self.labelled)} labels, seed {self.seed}{fold}"
+        return f"{self.method_title}, {len(self.labelled)} labels, seed {self.seed}{fold}"
 
 
 def digest(*values: Any) -> str:

@@ -72,10 +72,9 @@ def _expand(argv: Iterable[str], including: tuple[Path, ...] = ()) -> Iterator[s
 class ListFlag(flags.Flag):
     """A comma-separated list whose items are parsed as they are read. Giving it clears its rival."""
 
-    def __init__(
-        self, name: str, default: str | None, item: Callable[[str], Any], help: str, rival: Any = None
-    ) -> None:
-        self._item, self.rival = item, rival
+    def __init__(self, name: str, default: str | None, item: Callable[[str], Any], help: str) -> None:
+        self._item = item
+        self.rival: Any = None
         super().__init__(flags.ListParser(), flags.ListSerializer(","), name, default, help)
 
     def _parse(self, argument: Any) -> Any:

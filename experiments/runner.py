@@ -10,7 +10,7 @@ from experiments.cell import Cell, digest
 from experiments.execute import Encoded, classify, encode
 from experiments.files import write_json, write_text
 from experiments.progress import Job, Progress
-from experiments.results import Row, variant, write_results
+from experiments.results import Row, write_results
 from experiments.workdir import Workdir, versions
 from sarjax.training.loop import History
 
@@ -63,7 +63,7 @@ class Run:
 
     def _encoder_job(self, cell: Cell) -> Job:
         chips = len(cell.pretrain_rows)
-        title = f"{variant(cell.row(''))} encoder, seed {cell.seed}" + (f", {chips} chips" if chips else "")
+        title = f"{cell.method_title} encoder, seed {cell.seed}" + (f", {chips} chips" if chips else "")
         to_train = 0 if self.workdir.encoder(cell.encoder_key).exists() else chips
         return Job(title, cell.method.name, to_train, getattr(cell.method, "epochs", 1))
 

@@ -37,7 +37,7 @@ class StoredRun:
     def title(self) -> str:
         return self.rows[0]["dataset"] + (f" ({SIMULATED})" if self.about["simulated"] else "")
 
-    @property
+    @cached_property
     def classes(self) -> list[str]:
         return self.result(self.rows[0])["classes"]
 

@@ -15,6 +15,7 @@ from jax import lax
 from jax.ad_checkpoint import checkpoint_name
 
 from sarjax.models import winograd
+from sarjax.models.convolution import plain_convolve, plain_max_pool
 
 Stage = tuple[jax.Array, jax.Array]  # a (3, 3, in, out) kernel and its (out,) bias
 
@@ -25,11 +26,8 @@ _ROUNDING = 2e-6  # Winograd's rounding error, relative to the largest input and
 def plain_stack(images: jax.Array, stages: Sequence[Stage]) -> jax.Array:
     """Apply the stages to (N, H, W, C) images with XLA's own operations: the form GPUs use."""
     for kernel, bias in stages:
-        images = lax.conv_general_dilated(
-            images, kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
-        )
-        images = jax.nn.relu(images + bias[None, None, None])
-        images = lax.reduce_window(images, -np.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
+        activated = jax.nn.relu(plain_convolve(images, kernel, 1) + bias[None, None, None])
+        images = plain_max_pool(activated, (2, 2), 2)
     return images
 
 
