@@ -2,7 +2,8 @@
 # Set up an environment if need be, then run sarjax.
 #   ./launch.sh                a small sweep on simulated chips
 #   ./launch.sh --FLAG...      experiments.ksweep (from demo.flags, unless --dataset or --flagfile is given)
-#   ./launch.sh NAME --FLAG... ksweep, crossval, ablation, report or extract
+#   ./launch.sh NAME --FLAG... ksweep, crossval, ablation, robustness, report or extract;
+#                              or suggest, fit, predict, evaluate or embed
 #   ./launch.sh test [ARG...]  the tests
 # PYTHON chooses the interpreter, and SARJAX_VENV the environment's folder.
 set -euo pipefail
@@ -48,11 +49,14 @@ test)
     [[ " $*" =~ \ --?(dataset|flagfile) ]] || set -- --flagfile="$root/experiments/configs/demo.flags" "$@"
     exec "$python" -m experiments.ksweep "$@"
     ;;
-ksweep | crossval | ablation | report | extract)
+ksweep | crossval | ablation | robustness | report | extract)
     exec "$python" -m "experiments.$1" "${@:2}"
     ;;
+suggest | fit | predict | evaluate | embed)
+    exec "$python" -m sarjax "$@"
+    ;;
 *)
-    echo "error: unknown command '$1'; use test, ksweep, crossval, ablation, report or extract, or give flags" >&2
+    echo "error: unknown command '$1'; use test, an experiment or a sarjax command, or give flags" >&2
     exit 2
     ;;
 esac

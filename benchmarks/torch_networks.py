@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from sarjax.heads.architectures import FEATURE_DROPOUT
 from sarjax.models import efficientnet, mobilenet, resnet
+from sarjax.models.cnn_1d import LIMIT
 
 
 def mlp(*sizes: int) -> nn.Sequential:
@@ -21,6 +22,17 @@ def mlp(*sizes: int) -> nn.Sequential:
 def table_2(outputs: int, conv: Any = nn.Conv2d, pool: Any = nn.MaxPool2d, flat: int = 2048) -> nn.Sequential:
     stages = [(conv(a, b, 3, padding=1), nn.ReLU(), pool(2)) for a, b in pairwise((1, 16, 32, 64, 128))]
     return nn.Sequential(*sum(stages, ()), nn.Flatten(), mlp(flat, 1000, 500, 250, outputs))
+
+
+class Cnn1d(nn.Module):
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        layers = table_2(classes, nn.Conv1d, nn.MaxPool1d, 16384)
+        self.convolutions, self.dense = layers[:-2], layers[-2:]
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.convolutions(LIMIT * torch.tanh(x[:, None] / LIMIT))
+        return self.dense(x - x.mean(2, keepdim=True))
 
 
 def conv_norm(
@@ -130,7 +142,7 @@ def _unfolded(build: Callable[..., nn.Module], *settings: Any) -> Callable[[int]
 
 # Each head's name to a function of the number of classes, for 2048 features.
 HEADS: dict[str, Callable[[int], nn.Module]] = {
-    "cnn": lambda k: nn.Sequential(nn.Unflatten(1, (1, -1)), table_2(k, nn.Conv1d, nn.MaxPool1d, 16384)),
+    "cnn": Cnn1d,
     "resnet18": _unfolded(lambda k: nn.Sequential(resnet18(conv_norm(8, 64, 3, 2)), nn.Linear(512, k))),
     "unet": _unfolded(UNet),
     "gan": lambda k: nn.ModuleList([mlp(100 + k, 256, 512, 2048), mlp(2048, 512, 256, k + 1)]),

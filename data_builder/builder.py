@@ -137,19 +137,6 @@ def read_built(directory: Path, size: int) -> tuple[Chips, Chips]:
     return read("train"), read("test")
 
 
-def files_under(folder: Path) -> list[Path]:
-    """Every file below a folder that is not hidden, following links but never twice."""
-    if not folder.is_dir():
-        raise DataError(f"{folder} is not a folder")
-    files, seen = [], set()
-    for parent, folders, names in os.walk(folder.absolute(), followlinks=True):
-        repeated = (real := os.path.realpath(parent)) in seen
-        seen.add(real)
-        folders[:] = [] if repeated else sorted(name for name in folders if not name.startswith("."))
-        files += [Path(parent, name) for name in sorted(names) if not repeated and not name.startswith(".")]
-    return files
-
-
 def _fingerprint(sources: Sequence[Source]) -> str:
     """A hash of everything a build reads. Sizes and dates would miss an edit that preserves them."""
     digest = hashlib.sha256()

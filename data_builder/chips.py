@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from data_builder.copies import fingerprint
+
 _PER_CHIP = ("pixels", "labels", "names", "azimuth", "elevation")
 
 
@@ -41,11 +43,13 @@ class Chips:
         return replace(self, **joined, simulated=self.simulated or other.simulated)
 
     @cached_property
-    def digest(self) -> str:
-        """A hash of the pixels, labels, names and classes."""
-        digest = hashlib.sha256(np.ascontiguousarray(self.pixels).data)
-        digest.update(json.dumps([self.labels.tolist(), self.names.tolist(), self.classes]).encode())
-        return digest.hexdigest()
+    def _fingerprints(self) -> list[str]:
+        return [fingerprint(chip) for chip in self.pixels]
+
+    def digest(self, rows: np.ndarray, *, labelled: bool) -> str:
+        """A hash of these rows' pixels and, if `labelled`, of their labels, names and classes too."""
+        about = [self.labels[rows].tolist(), self.names[rows].tolist(), self.classes] if labelled else []
+        return hashlib.sha256(json.dumps([[self._fingerprints[i] for i in rows], about]).encode()).hexdigest()
 
 
 def centre_crop(pixels: Any, size: int) -> Any:

@@ -8,10 +8,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from data_builder.builder import ChipBuilder, Source, files_under
+from data_builder.builder import ChipBuilder, Source
 from data_builder.chips import DataError
-from data_builder.formats.image import read_image
+from data_builder.formats import read_amplitude
 from data_builder.formats.phoenix import read_phoenix
+from data_builder.paths import files_under
 
 # The folders after `<depression>_DEG/`: a vehicle and its serial, or a collection, scene 1 and a vehicle.
 _FOLDER = re.compile(r"/(\d+)_DEG/(?:COL\d/SCENE1/)?([^/]+|[^/]+/SN_[^/]+)$")
@@ -32,8 +33,7 @@ class _Mstar(ChipBuilder):
             if not folder or not (raw or path.suffix.lower() in _JPEG):
                 continue
             depression, vehicle = int(folder[1]), folder[2]
-            # The T-72 of the other angles was not imaged at 30°; variant A64 stands in for it.
-            label = "T72" if (depression, vehicle) == (30, "A64") else _SERIALS.get(vehicle, vehicle)
+            label = self._label(depression, vehicle)
             if depression in self.DEPRESSIONS and label in self.COUNTS:
                 chip = (path.parent, path.name.split(".")[0].upper())
                 if raw or chip not in chips:  # discs hold a JPEG beside each raw chip: the raw one wins
@@ -42,9 +42,13 @@ class _Mstar(ChipBuilder):
         self._check_counts(sources, source_dir)
         return sources
 
+    def _label(self, depression: int, vehicle: str) -> str:
+        # The T-72 of the other angles was not imaged at 30°; variant A64 stands in for it.
+        return "T72" if (depression, vehicle) == (30, "A64") else _SERIALS.get(vehicle, vehicle)
+
     def _read(self, source: Source) -> tuple[np.ndarray, float]:
         if source.path.suffix.lower() in _JPEG:
-            return np.sqrt(read_image(source.path)), math.nan
+            return np.sqrt(read_amplitude(source.path)), math.nan
         amplitude, header = read_phoenix(source.path)
         try:
             return np.sqrt(amplitude), float(header.get("TargetAz") or "nan")
@@ -75,3 +79,20 @@ class MstarDepression(_Mstar):
 
     DEPRESSIONS: ClassVar = {17: "train", 30: "test"}
     COUNTS: ClassVar = {"2S1": (299, 288), "BRDM_2": (298, 287), "T72": (232, 288), "ZSU_23_4": (299, 288)}
+
+
+class MstarSerials(_Mstar):
+    """MSTAR's look-alikes: three BMP2 and three T72 as six classes, trained at 17° and tested at 15°."""
+
+    DEPRESSIONS: ClassVar = {17: "train", 15: "test"}
+    COUNTS: ClassVar = {
+        "BMP2_9563": (233, 195),
+        "BMP2_9566": (232, 196),
+        "BMP2_C21": (233, 196),
+        "T72_132": (232, 196),
+        "T72_812": (231, 195),
+        "T72_S7": (228, 191),
+    }
+
+    def _label(self, depression: int, vehicle: str) -> str:
+        return vehicle.replace("/SN", "")

@@ -6,11 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from data_builder.builder import ChipBuilder, Source, files_under
+from data_builder.builder import ChipBuilder, Source
 from data_builder.cache import cache_dir
 from data_builder.chips import DataError
 from data_builder.download import fetch_folder
-from data_builder.formats.image import read_image
+from data_builder.formats import read_amplitude
+from data_builder.paths import files_under
 
 REPOSITORY = "https://github.com/benjaminlewis-afrl/SAMPLE_dataset_public.git"
 COMMIT = "1bae4156afcba7ad9c9f2eb743ed20675ed14fb1"
@@ -56,7 +57,7 @@ class Sample(ChipBuilder):
         return sources
 
     def _read(self, source: Source) -> tuple[np.ndarray, float]:
-        return read_image(source.path), source.azimuth
+        return read_amplitude(source.path), source.azimuth
 
 
 class SampleDecibel(Sample):

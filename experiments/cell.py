@@ -20,7 +20,7 @@ from sarjax.methods import Method
 class Cell:
     """`labelled`, `pool` and `test` are rows of `chips`, which many cells share."""
 
-    source: dict[str, Any]  # `dataset` and `data_dir`
+    source: dict[str, Any]  # `dataset`, `data_dir` and a folder's options
     chips: Chips
     labelled: np.ndarray
     pool: np.ndarray
@@ -40,7 +40,15 @@ class Cell:
     @property
     def pretrain_rows(self) -> np.ndarray:
         """The chips that the method sees."""
-        return {"pool": self.pool, "labels": self.labelled, "nothing": self.pool[:0]}[self.method.learns_from]
+        pool, labelled = self.pool, self.labelled
+        seen = {"pool": pool, "labels": labelled, "both": np.union1d(pool, labelled), "nothing": pool[:0]}
+        return seen[self.method.learns_from]
+
+    @property
+    def pretrain_labels(self) -> np.ndarray:
+        """The labels that it sees with them: −1 for the others."""
+        rows, shown = self.pretrain_rows, self.method.learns_from in ("labels", "both")
+        return np.where(shown & np.isin(rows, self.labelled), self.chips.labels[rows], -1)
 
     def head(self, name: str) -> Pipeline:
         return make_head(name, seed=self.seed, **self.head_settings)
@@ -48,14 +56,23 @@ class Cell:
     @cached_property
     def encoder_key(self) -> str:
         """A name that changes with anything the encoder depends on, and with nothing else."""
-        rows = self.pretrain_rows.tolist()
-        key = digest(sarjax.__version__, self.method.config(), self.seed, self.chips.digest, rows)
+        rows = self.pretrain_rows
+        seen = self.chips.digest(rows, labelled=False), self.pretrain_labels.tolist()
+        key = digest(sarjax.__version__, self.method.config(), self.seed, seen)
         return f"{self.method.name}-pool{len(rows)}-seed{self.seed}-{key}"
+
+    @cached_property
+    def test_key(self) -> str:
+        return digest(self.chips.digest(self.test, labelled=True))
+
+    @cached_property
+    def _split_key(self) -> str:
+        return digest(self.chips.digest(self.labelled, labelled=True), self.test_key)
 
     def result_key(self, head: str) -> str:
         """The same, for one head's result."""
         settings = self.head(head)[-1].get_params()
-        key = digest(self.encoder_key, self.labelled.tolist(), self.test.tolist(), head, settings)
+        key = digest(self.encoder_key, self._split_key, head, settings)
         return f"{self.method.name}-{head}-train{len(self.labelled)}-seed{self.seed}-{key}"
 
     def row(self, head: str) -> dict[str, Any]:
@@ -74,8 +91,9 @@ class Cell:
         return variant({"method": self.method.name} | self.method.columns())
 
     def __str__(self) -> str:
-        fold = f", fold {self.columns['fold']}" if "fold" in self.columns else ""
-        return f"{self.method_title}, {len(self.labelled)} labels, seed {self.seed}{fold}"
+        named = (name for name in ("fold", "check", "level") if self.columns.get(name) is not None)
+        where = "".join(f", {name} {self.columns[name]}" for name in named)
+        return f"{self.method_title}, {len(self.labelled)} labels, seed {self.seed}{where}"
 
 
 def digest(*values: Any) -> str:

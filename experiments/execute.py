@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -25,34 +25,42 @@ PROJECTED_CHIPS = 1000
 
 
 class Encoded(NamedTuple):
-    """The features of all a cell's chips, and the columns that describe their encoder."""
+    """The features of some rows of a cell's chips, and the columns that describe their encoder."""
 
+    rows: np.ndarray  # sorted
     features: np.ndarray
     columns: dict[str, Any]
 
+    def of(self, rows: np.ndarray) -> np.ndarray:
+        return self.features[np.searchsorted(self.rows, rows)]
 
-def encode(cell: Cell, workdir: Workdir, on_epoch: Callable[[History], None]) -> Encoded:
-    """Train and store the cell's encoder unless it is stored already, then encode every chip."""
+
+def encode(cells: Sequence[Cell], workdir: Workdir, on_epoch: Callable[[History], None]) -> Encoded:
+    """Train and store these cells' one encoder unless it is stored already, then encode what they need."""
+    cell, rows = cells[0], np.unique(np.concatenate([np.r_[cell.labelled, cell.test] for cell in cells]))
     path, snapshots = workdir.encoder(cell.encoder_key), workdir.snapshots(cell.encoder_key)
     if path.exists():
         encoder = load_encoder(path)
     else:
-        pixels, labels = cell.chips.pixels[cell.pretrain_rows], cell.chips.labels[cell.pretrain_rows]
-        encoder = cell.method.fit(pixels, labels, seed=cell.seed, monitor=Monitor(on_epoch, snapshots))
+        pixels, monitor = (
+            cell.chips.pixels[cell.pretrain_rows],
+            Monitor(on_epoch, snapshots, cache=workdir.cache),
+        )
+        encoder = cell.method.fit(pixels, cell.pretrain_labels, seed=cell.seed, monitor=monitor)
         save_encoder(replace(encoder, source=cell.source | {"seed": cell.seed, "n_pool": len(pixels)}), path)
     shutil.rmtree(snapshots, ignore_errors=True)
 
     encoder.transform(cell.chips.pixels[:BATCH_SIZE])  # compile before timing
-    features, seconds = _timed(encoder.transform, cell.chips.pixels)
+    features, seconds = _timed(encoder.transform, cell.chips.pixels[rows])
     history = encoder.history
     columns = {
         "pretrain_s": history.seconds,
         "pretrain_steps": history.steps,
         "extract_ms": 1000 * seconds / len(features),
-        "pretrain_val_accuracy": history.epochs[history.best].get("val_accuracy") if history.epochs else None,
+        "pretrain_val_accuracy": history.val_accuracy,
         "checkpoint": path.relative_to(workdir.path).as_posix(),
     }
-    return Encoded(features, columns)
+    return Encoded(rows, features, columns)
 
 
 def classify(
@@ -60,18 +68,18 @@ def classify(
 ) -> dict[str, Any]:
     """Fit one head on the labelled chips, score it on the test chips, and store the result."""
     head, key = cell.head(name), cell.result_key(name)
-    labels, test, features = (
-        cell.chips.labels[cell.labelled],
-        cell.chips[cell.test],
-        encoded.features[cell.test],
-    )
+    labels, test, features = cell.chips.labels[cell.labelled], cell.chips[cell.test], encoded.of(cell.test)
     neural = isinstance(head[-1], NeuralHead)
     watching = {"head__monitor": Monitor(on_epoch, workdir.snapshots(key))} if neural else {}
-    _, fit_seconds = _timed(partial(head.fit, **watching), encoded.features[cell.labelled], labels)
+    _, fit_seconds = _timed(partial(head.fit, **watching), encoded.of(cell.labelled), labels)
     history = head[-1].history_ if neural else History()
     probabilities = np.zeros((len(test), len(test.classes)), np.float32)
-    probabilities[:, head.classes_] = head.predict_proba(features)
-    predicted, predict_seconds = _timed(head.predict, features)
+    if neural:  # its answer is its most probable class, so one pass gives both
+        probabilities[:, head.classes_], predict_seconds = _timed(head.predict_proba, features)
+        predicted = probabilities.argmax(1)
+    else:
+        probabilities[:, head.classes_] = head.predict_proba(features)
+        predicted, predict_seconds = _timed(head.predict, features)
 
     notes = [cell.method.note, "predicts one class for every chip" if len(set(predicted)) == 1 else ""]
     columns = evaluate(test.labels, predicted, probabilities, test.classes) | encoded.columns
@@ -81,18 +89,16 @@ def classify(
         "predictions": workdir.save_predictions(key, test, predicted, probabilities),
         "note": "; ".join(filter(None, notes)),
     }
-    rows = cell.test.tolist()
     result = {
         "columns": columns,
         "versions": versions(),
         "history": asdict(history),
         "classes": test.classes,
         "labelled_counts": np.bincount(labels, minlength=len(test.classes)).tolist(),
-        "chips": workdir.save_arrays(
-            f"chips/{digest(cell.chips.digest, rows)}.npz", partial(_thumbnails, test)
-        ),
+        "chips": workdir.save_arrays(f"chips/{cell.test_key}.npz", partial(_thumbnails, test)),
         "projection": workdir.save_arrays(
-            f"projections/{digest(cell.encoder_key, rows)}.npz", partial(_projection, features, test.labels)
+            f"projections/{digest(cell.encoder_key, cell.test_key)}.npz",
+            partial(_projection, features, test.labels),
         ),
     }
     workdir.save_result(key, result)

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from absl import flags
 
+from data_builder.files import replacing
 from experiments import cli
-from experiments.files import replacing
-from experiments.protocol import data_flags, load_data
+from experiments.data import data_flags, load_data, source
 from experiments.results import SIMULATED
 from sarjax.checkpoint import CheckpointError
 from sarjax.methods import load_encoder
@@ -30,8 +30,8 @@ def extract(values: Any) -> int:
     dataset = values.dataset or encoder.source.get("dataset")
     if dataset is None:
         raise cli.UsageError(f"--dataset is needed, because {checkpoint} names none")
-    recorded = encoder.source.get("data_dir") if dataset == encoder.source.get("dataset") else None
-    train, test = load_data(dataset, values.data_dir or recorded)
+    recorded = encoder.source if dataset == encoder.source.get("dataset") else {}
+    train, test = load_data(recorded | {k: v for k, v in source(values).items() if v is not None})
     chips = train + test
     features = encoder.transform(chips.pixels)
     out = Path(values.out or f"features-{dataset}-{checkpoint.resolve().name}.npz").expanduser()

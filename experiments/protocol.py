@@ -2,37 +2,29 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from absl import flags
 
-import data_builder
 from data_builder import Chips, DataError
 from experiments import subsets
 from experiments.cell import Cell
 from experiments.cli import ListFlag, UsageError, blame, whole_number
+from experiments.data import data_flags, load_data, source
 from experiments.report import write_report
 from experiments.report.tables import headline
-from experiments.results import SIMULATED, as_text
+from experiments.results import as_text, data_title
 from experiments.runner import Run
 from experiments.workdir import Workdir, WorkdirError
 from sarjax.heads import HEADS, resolve_heads
-from sarjax.methods import METHODS, Method
+from sarjax.methods import METHODS, Method, make_method
 from sarjax.transforms import GROUPS, TASKS, resolve_tasks
-
-
-def data_flags(dataset: str | None) -> flags.FlagValues:
-    values = flags.FlagValues()
-    flags.DEFINE_enum("dataset", dataset, list(data_builder.DATASETS), "The data set.", values)
-    flags.DEFINE_string(
-        "data_dir", None, "Your copy of its files. Without one, SAMPLE is downloaded.", values
-    )
-    return values
 
 
 def common_flags(experiment: str) -> flags.FlagValues:
@@ -44,7 +36,7 @@ def common_flags(experiment: str) -> flags.FlagValues:
             "heads",
             None,
             str,
-            f"From {', '.join(HEADS)}; paper is all but linear. Left out: each method's best.",
+            f"From {', '.join(HEADS)}; paper is the first 16. Left out: each method's best.",
         ),
         ListFlag("seeds", "0", whole_number(0), "Each seed has its own labels, weights and heads."),
         ListFlag("tasks", None, str, f"Pretext tasks ({', '.join(TASKS)}) or groups ({', '.join(GROUPS)})."),
@@ -52,7 +44,7 @@ def common_flags(experiment: str) -> flags.FlagValues:
         flags.DEFINE_flag(flag, values)
     for name, whose in (("pretrain_epochs", "a method"), ("head_epochs", "a neural head")):
         flags.DEFINE_integer(
-            name, None, f"The most epochs {whose} trains. Left out: the paper's.", 1, None, values
+            name, None, f"The most epochs {whose} trains. Left out: its own.", 1, None, values
         )
     flags.DEFINE_string("workdir", f"runs/{experiment}", "Where results go, and resume from.", values)
     return values
@@ -60,7 +52,7 @@ def common_flags(experiment: str) -> flags.FlagValues:
 
 def add_label_flags(values: flags.FlagValues, k: str) -> None:
     """The flags that say which training chips are labelled, and which are pretrained on."""
-    fractions = ListFlag("k", k, _fraction, "Fractions of each class to label, in (0, 1].")
+    fractions = ListFlag("k", k, fraction, "Fractions of each class to label, in (0, 1].")
     fractions.rival = ListFlag(
         "shots", None, whole_number(1), "Labels a class. The later of k and shots wins."
     )
@@ -74,15 +66,10 @@ def add_label_flags(values: flags.FlagValues, k: str) -> None:
     flags.DEFINE_enum("pool", None, ["subset", "all"], about, values)
 
 
-def _fraction(text: str) -> Decimal:
+def fraction(text: str) -> Decimal:
     if not 0 < float(text) <= 1:
         raise ValueError(f"{text} is not a fraction in (0, 1]; for labels a class, use --shots")
     return Decimal(text)
-
-
-def load_data(dataset: str, data_dir: str | None) -> tuple[Chips, Chips]:
-    with blame("data_dir", DataError), blame(None, OSError):
-        return data_builder.load(dataset, data_dir)
 
 
 @dataclass(frozen=True)
@@ -96,8 +83,7 @@ class Setup:
     def methods(self, **settings: Any) -> list[Method]:
         """Each method, with those of the flags' settings, and of `settings`, that it has."""
         given = {"epochs": self.flags.pretrain_epochs, "tasks": self.flags.tasks} | settings
-        kinds = (METHODS[name] for name in self.flags.methods)
-        return [kind(**{f.name: given[f.name] for f in fields(kind) if given.get(f.name)}) for kind in kinds]
+        return [make_method(name, **given) for name in self.flags.methods]
 
     def cell(
         self,
@@ -109,13 +95,12 @@ class Setup:
         **split: Any,
     ) -> Cell:
         """`as_paper` says whether the split is that of the paper's experiment."""
-        data_dir = self.flags.data_dir and str(Path(self.flags.data_dir).expanduser().absolute())
         capped = (
             self.flags.pretrain_epochs not in (None, getattr(type(method), "epochs", None))
             or self.flags.head_epochs
         )
         return Cell(
-            source={"dataset": self.flags.dataset, "data_dir": data_dir},
+            source=source(self.flags),
             chips=self.chips,
             method=method,
             seed=seed,
@@ -144,10 +129,10 @@ class Setup:
 def run_experiment(name: str, list_cells: Callable[[Setup], Iterable[Cell]], values: Any) -> int:
     """Check everything, run the cells, and show the results. Returns 1 if any cell failed."""
     _check_names(values)
-    train, test = load_data(values.dataset, values.data_dir)
+    train, test = load_data(source(values))
     cells = list(list_cells(Setup(values, train + test, len(train))))
     workdir = Workdir(Path(values.workdir).expanduser())
-    title = f"{values.dataset} ({SIMULATED})" if train.simulated else values.dataset
+    title = data_title(values.dataset, train.simulated)
     with blame(None, WorkdirError), workdir.locked():
         used = "".join(f"{values[flag].serialize()}\n" for flag in values if values[flag].value is not None)
         run = Run(name, cells, workdir, used)
@@ -173,7 +158,8 @@ def _check_names(values: Any) -> None:
     if unknown := [name for name in values.methods if name not in METHODS]:
         raise UsageError(f"--methods: unknown method {unknown[0]!r}; choose from {', '.join(METHODS)}")
     with blame("heads", ValueError):
-        resolve_heads(values.heads or ())
+        for head, name in product(resolve_heads(values.heads or ()), values.methods):
+            make_method(name).check_head(head)
     with blame("tasks", ValueError):
         resolve_tasks(values.tasks or TASKS)
     if not values.workdir:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.files import write_csv
+from data_builder.files import write_csv
 from sarjax.metrics import METRICS
 from sarjax.transforms import TASKS, describe_tasks
 
@@ -19,6 +19,10 @@ COLUMNS = (
 )
 ALL_TASKS = describe_tasks(TASKS)
 SIMULATED = "SIMULATED chips: these figures are not results"
+
+
+def data_title(dataset: str, simulated: bool) -> str:
+    return f"{dataset} ({SIMULATED})" if simulated else dataset
 
 
 def write_results(path: Path, rows: Sequence[Row]) -> None:

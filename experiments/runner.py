@@ -1,14 +1,15 @@
 """The one runner: it executes any experiment's cells, resumes, and keeps the results."""
 
+import time
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from data_builder.files import write_json, write_text
 from experiments.cell import Cell, digest
 from experiments.execute import Encoded, classify, encode
-from experiments.files import write_json, write_text
 from experiments.progress import Job, Progress
 from experiments.results import Row, write_results
 from experiments.workdir import Workdir, versions
@@ -21,6 +22,7 @@ class Run:
     def __init__(self, experiment: str, cells: Sequence[Cell], workdir: Workdir, flags: str) -> None:
         self.workdir = workdir
         self.failures: list[str] = []
+        self._record_due = 0.0
         self._wanted = [(cell.result_key(head), cell, head) for cell in cells for head in cell.heads]
         self._results = {key: result for key, _, _ in self._wanted if (result := workdir.result(key))}
         self._about: dict[str, Any] = {"experiment": experiment, "simulated": cells[0].chips.simulated}
@@ -48,17 +50,22 @@ class Run:
             + [_head_job(cell, head) for group in groups for cell, head in group]
         )
         self._record()
-        for group in groups:
-            first = group[0][0]
-            encoded = self._attempt(self._encoder_job(first), partial(encode, first, self.workdir), progress)
-            for cell, head in group:
-                job = _head_job(cell, head)
-                if encoded is None:
-                    progress.finish(job, "not run, for want of its encoder", failed=True)
-                elif result := self._attempt(
-                    job, partial(classify, cell, head, encoded, self.workdir), progress
-                ):
-                    self._results[cell.result_key(head)] = result
+        try:
+            for group in groups:
+                self._execute_group(group, progress)
+        finally:
+            self._record()
+
+    def _execute_group(self, group: Sequence[tuple[Cell, str]], progress: Progress) -> None:
+        cells = [cell for cell, _ in group]
+        encoded = self._attempt(self._encoder_job(cells[0]), partial(encode, cells, self.workdir), progress)
+        for cell, head in group:
+            job = _head_job(cell, head)
+            if encoded is None:
+                progress.finish(job, "not run, for want of its encoder", failed=True)
+            elif result := self._attempt(job, partial(classify, cell, head, encoded, self.workdir), progress):
+                self._results[cell.result_key(head)] = result
+            if time.monotonic() >= self._record_due:
                 self._record()
 
     def _encoder_job(self, cell: Cell) -> Job:
@@ -85,7 +92,8 @@ class Run:
         return outcome
 
     def _record(self) -> None:
-        rows = self.rows
+        """Write the run's table. Each result is stored already, so this may take only a share of the time."""
+        started, rows = time.monotonic(), self.rows
         write_results(self.folder / "results.csv", rows)
         state = {
             "versions": versions(),
@@ -95,6 +103,7 @@ class Run:
         }
         write_json(self.folder / "run.json", self._about | {"name": self.folder.name} | state)
         self.workdir.publish(self.folder)
+        self._record_due = started + 20 * (time.monotonic() - started)
 
 
 def _head_job(cell: Cell, head: str) -> Job:

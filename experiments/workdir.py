@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 import sarjax
 from data_builder import Chips
-from experiments.files import replacing, write_csv, write_json
+from data_builder.files import replacing, write_csv, write_json
 
 FORMAT_VERSION = 1
 # Each run keeps these in its own folder, and the latest run's are copied to the top.
@@ -80,6 +80,10 @@ class Workdir:
 
     def encoder(self, key: str) -> Path:
         return self.path / "encoders" / key
+
+    @property
+    def cache(self) -> Path:
+        return self.path / "cache"
 
     def snapshots(self, key: str) -> Path:
         return self.path / "unfinished" / key

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from flax import nnx
 
 FORMAT_VERSION = 1
 
@@ -25,7 +26,7 @@ def save(directory: Path, tree: Any, config: dict[str, Any]) -> None:
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
     (partial / "config.json").write_text(json.dumps({"format_version": FORMAT_VERSION} | config, indent=1))
-    if arrays := {_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}:
+    if arrays := _named(tree):
         ocp.PyTreeCheckpointer().save(partial.absolute() / "arrays", arrays)
     partial.rename(directory)
 
@@ -47,16 +48,36 @@ def restore(directory: Path, like: Any) -> tuple[Any, dict[str, Any]]:
     import orbax.checkpoint as ocp
 
     config = read_config(directory)
-    shapes = {_name(path): leaf.shape for path, leaf in jax.tree.leaves_with_path(like)}
-    as_numpy = {name: ocp.RestoreArgs(restore_type=np.ndarray) for name in shapes}
+    as_numpy = {
+        _name(path): ocp.RestoreArgs(restore_type=np.ndarray) for path, _ in jax.tree.leaves_with_path(like)
+    }
     try:
         source = directory.absolute() / "arrays"
-        arrays = ocp.PyTreeCheckpointer().restore(source, restore_args=as_numpy) if shapes else {}
+        arrays = ocp.PyTreeCheckpointer().restore(source, restore_args=as_numpy) if as_numpy else {}
     except Exception as error:  # Orbax and TensorStore raise plain Exception too
         raise CheckpointError(f"{directory} is damaged: {str(error).splitlines()[0][:200]}") from error
+    return _arranged(arrays, like, str(directory)), config
+
+
+def arrays_of(network: nnx.Module) -> dict[str, np.ndarray]:
+    """A network's variables, by name."""
+    return _named(nnx.to_pure_dict(nnx.state(network)))
+
+
+def fill(network: nnx.Module, arrays: dict[str, np.ndarray]) -> None:
+    """The inverse of `arrays_of`."""
+    nnx.update(network, _arranged(arrays, nnx.to_pure_dict(nnx.state(network)), "the file"))
+
+
+def _named(tree: Any) -> dict[str, np.ndarray]:
+    return {_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}
+
+
+def _arranged(arrays: dict[str, np.ndarray], like: Any, source: str) -> Any:
+    shapes = {_name(path): leaf.shape for path, leaf in jax.tree.leaves_with_path(like)}
     if {name: array.shape for name, array in arrays.items()} != shapes:
-        raise CheckpointError(f"{directory} holds arrays that do not fit its configuration")
-    return jax.tree.map_with_path(lambda path, _: jax.device_put(arrays[_name(path)]), like), config
+        raise CheckpointError(f"{source} holds arrays that do not fit its configuration")
+    return jax.tree.map_with_path(lambda path, _: jax.device_put(arrays[_name(path)]), like)
 
 
 def latest_snapshot(folder: Path) -> Path | None:

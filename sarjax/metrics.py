@@ -36,3 +36,16 @@ def evaluate(
         defined = truth.any() and not truth.all()
         scores[f"auc_{name}"] = metrics.roc_auc_score(truth, probabilities[:, index]) if defined else math.nan
     return {name: float(score) for name, score in scores.items()}
+
+
+def confidence_bins(confidence: np.ndarray, correct: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The count, mean confidence and accuracy in each of ten equal bins that is not empty."""
+    bins = np.unique(np.minimum(10 * confidence, 9).astype(int), return_inverse=True)[1]
+    count = np.bincount(bins)
+    return count, np.bincount(bins, confidence) / count, np.bincount(bins, correct) / count
+
+
+def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
+    """The expected calibration error of the top answer (Naeini and others, 2015)."""
+    count, given, right = confidence_bins(confidence, correct)
+    return float(np.average(abs(given - right), weights=count))

@@ -50,7 +50,7 @@ def make_chips(per_class, seed, classes=("a", "b", "=c")):
 def tiny(monkeypatch):
     """Makes every data set a [train, test] of 24 and 15 chips, which a test may replace."""
     splits = [make_chips(8, seed=1), make_chips(5, seed=2)]
-    monkeypatch.setattr(data_builder, "load", lambda *arguments: tuple(splits))
+    monkeypatch.setattr(data_builder, "load", lambda *arguments, **options: tuple(splits))
     return splits
 
 

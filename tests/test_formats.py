@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from data_builder import DataError
-from data_builder.formats.image import read_image
+from data_builder.formats import read_amplitude
 from data_builder.formats.phoenix import read_phoenix
 
 GREY = np.random.default_rng(0).integers(0, 256, (6, 5), np.uint8)
@@ -48,7 +48,7 @@ def test_grey_reads_the_same_however_it_was_saved(tmp_path, mode):
         else Image.fromarray(GREY).convert(mode)
     )
     image.save(tmp_path / "chip.png")
-    np.testing.assert_allclose(read_image(tmp_path / "chip.png"), GREY / 255, atol=1e-6)
+    np.testing.assert_allclose(read_amplitude(tmp_path / "chip.png"), GREY / 255, atol=1e-6)
 
 
 def test_real_phoenix_chips(real_data):

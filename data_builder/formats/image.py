@@ -1,23 +1,19 @@
-"""Grey PNG and JPEG chips."""
+"""PNG, JPEG and BMP."""
 
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 from PIL import Image
 
-from data_builder.chips import DataError
-
-LARGEST_SIDE = 2048
+from data_builder.formats.raster import Raster, check_size, without_alpha
 
 
-def read_image(path: Path) -> np.ndarray:
-    """An (H, W) float32 image in [0, 1], from 8 or 16 bits. Grey saved as RGB or with a palette is fine."""
-    try:
-        with Image.open(path) as image:
-            if max(image.size) > LARGEST_SIDE:
-                raise ValueError(f"it is wider than {LARGEST_SIDE} pixels, so a scene and not a chip")
-            if image.mode.startswith("I;16"):
-                return np.asarray(image, np.float32) / 65535
-            return np.asarray(image.convert("L"), np.float32) / 255
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise DataError(f"{path} cannot be read as a chip: {error}") from error
+def read(path: Path) -> Raster:
+    with Image.open(path) as image:
+        check_size(image.size[::-1])
+        if image.format == "PNG":  # Pillow would cut 16-bit colour to eight bits
+            values = imagecodecs.png_decode(path.read_bytes())
+        else:
+            values = np.asarray(image if image.mode == "L" else image.convert("RGB"))
+    return Raster(without_alpha(values) if values.shape[2:] in ((2,), (4,)) else values)

@@ -6,28 +6,36 @@ from pathlib import Path
 import numpy as np
 
 from data_builder.chips import DataError
+from data_builder.formats.raster import LARGEST_SIDE, Raster, check_size
 
 _HEADER = re.compile(rb"\s*\[PhoenixHeaderVer[^\]]*\](.*?)\[EndofPhoenixHeader\]", re.DOTALL)
+
+
+def read(path: Path) -> Raster:
+    return Raster(_parse(path)[0], "amplitude")
 
 
 def read_phoenix(path: Path) -> tuple[np.ndarray, dict[str, str]]:
     """A chip's (H, W) float32 linear amplitude, and its header's fields."""
     try:
-        return _parse(path.read_bytes())
-    except KeyError as error:
-        raise DataError(f"{path} cannot be read as a Phoenix chip: its header lacks {error}") from error
+        return _parse(path)
     except (OSError, ValueError) as error:
         raise DataError(f"{path} cannot be read as a Phoenix chip: {error}") from error
 
 
-def _parse(data: bytes) -> tuple[np.ndarray, dict[str, str]]:
+def _parse(path: Path) -> tuple[np.ndarray, dict[str, str]]:
+    with path.open("rb") as file:
+        data = file.read(8 * LARGEST_SIDE**2 + 2**16)  # no chip is longer
     if not (match := _HEADER.match(data)):
         raise ValueError("it has no Phoenix header")
     pairs = (line.partition("=") for line in match[1].decode("latin-1").splitlines())
     header = {key.strip(): value.strip() for key, equals, value in pairs if equals}
+    if missing := {"PhoenixHeaderLength", "NumberOfRows", "NumberOfColumns"} - set(header):
+        raise ValueError(f"its header lacks {min(missing)!r}")
     native = int(header.get("native_header_length") or 0)
     start = int(header["PhoenixHeaderLength"]) + native
     rows, columns = int(header["NumberOfRows"]), int(header["NumberOfColumns"])
+    check_size((rows, columns))
     if min(rows, columns) < 1 or len(data) < start + 8 * rows * columns:
         cause = "a full scene, not a chip" if native else "cut short"
         raise ValueError(f"it is {cause} ({len(data)} bytes for {rows}×{columns} complex pixels)")

@@ -1,18 +1,18 @@
 """One self-contained report for a run, built from its stored results alone."""
 
-from io import BytesIO
 from pathlib import Path
 
 import matplotlib
 
-from experiments.files import replacing, write_text
-from experiments.report import page
+from data_builder.files import replacing, write_text
 from experiments.report.details import details
-from experiments.report.drawing import STYLE
 from experiments.report.overview import overview, timings
+from experiments.report.page import render
 from experiments.report.stored import StoredRun
 from experiments.report.tables import all_tables
 from experiments.workdir import Workdir
+from sarjax.report import page
+from sarjax.report.drawing import STYLE
 
 
 def write_report(workdir: Workdir, folder: Path) -> None:
@@ -22,16 +22,16 @@ def write_report(workdir: Workdir, folder: Path) -> None:
     with matplotlib.rc_context(STYLE):
         for plate in (*overview(run), *details(run), timings(run)):
             plate.figure.suptitle(run.title, size=9, color="0.35")
-            plate.figure.savefig(png := BytesIO(), format="png", dpi=130)
+            png = plate.png()
             plate.figure.set_layout_engine("none")  # laid out already
             with replacing(folder / "figures" / f"{plate.name}.pdf", "wb") as file:
                 plate.figure.savefig(file, format="pdf", dpi=200, metadata={"CreationDate": None})
             if not figures:
                 with replacing(folder / "accuracy.png", "wb") as file:
-                    file.write(png.getvalue())
-            figures.append(page.figure_section(plate, png.getvalue()))
+                    file.write(png)
+            figures.append(page.figure_section(plate, png))
     tables = []
     for table in all_tables(run):
         table.save(folder / "tables", run.title)
         tables.append(page.table_section(table))
-    write_text(folder / "report.html", page.render(run, [figures[0], tables[0], *figures[1:], *tables[1:]]))
+    write_text(folder / "report.html", render(run, [figures[0], tables[0], *figures[1:], *tables[1:]]))

@@ -6,15 +6,13 @@ import jax
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 from sklearn.manifold import TSNE
-from sklearn.metrics import confusion_matrix
 
-from experiments.report.drawing import Plate, colour, heat_map, legend, panels
 from experiments.report.stored import StoredRun, label
 from experiments.results import variant
 from sarjax.metrics import micro_roc
+from sarjax.report import verdicts
+from sarjax.report.drawing import Plate, colour, legend, panels
 from sarjax.transforms import TASKS, views
-
-MISTAKES = 12
 
 
 def details(run: StoredRun) -> Iterator[Plate]:
@@ -44,35 +42,14 @@ def roc(run: StoredRun) -> Plate:
 
 
 def confusion(run: StoredRun) -> Plate:
-    figure, grid = panels(len(run.featured), 4.2, 4)
-    for axes, row in zip(grid, run.featured, strict=True):
-        stored = run.predictions(row)
-        matrix = confusion_matrix(stored.labels, stored.predicted, labels=range(len(run.classes)))
-        heat_map(axes, matrix, run.classes, run.classes, "d")
-        axes.set(title=f"{label(row)}: {row['accuracy']:.1%}", xlabel="predicted", ylabel="true")
-    return Plate("confusion", "Confusion matrices", "Counts of test chips.", figure)
+    return verdicts.confusion({label(row): run.predictions(row) for row in run.featured}, run.classes)
 
 
 def mistakes(run: StoredRun) -> Plate | None:
     row = run.featured[0]
-    stored, classes = run.predictions(row), run.classes
-    wrong = np.flatnonzero(stored.labels != stored.predicted)
-    if not len(wrong):
-        return None
-    confidence = stored.probabilities[np.arange(len(stored.labels)), stored.predicted]
-    worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:MISTAKES]]
-    figure, grid = panels(MISTAKES, 1.9, 2.5, columns=6)
-    pixels = run.arrays(row, "chips")["pixels"]
-    for axes in grid:
-        axes.set_axis_off()
-    for axes, i in zip(grid, worst, strict=False):
-        axes.imshow(pixels[i], cmap="gray")
-        verdict = (
-            f"{classes[stored.labels[i]]}, taken for\n{classes[stored.predicted[i]]} ({confidence[i]:.2f})"
-        )
-        axes.set_title(verdict)
-        axes.text(32, 66, stored.names[i].rpartition("/")[2][-42:], ha="center", va="top", size=6)
-    return Plate("mistakes", "The worst mistakes", f"The most confident errors of {label(row)}.", figure)
+    return verdicts.mistakes(
+        label(row), run.predictions(row), run.classes, run.arrays(row, "chips")["pixels"]
+    )
 
 
 def tsne(run: StoredRun) -> Plate:
@@ -105,7 +82,9 @@ def training(run: StoredRun) -> Plate | None:
         axes.set(title=name, xlabel="epoch", ylabel="loss")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     legend(figure, grid)
-    return Plate("training", "Training curves", "The weights kept have the lowest validation loss.", figure)
+    return Plate(
+        "training", "Training curves", "Where there is validation, its best weights are kept.", figure
+    )
 
 
 def gallery(run: StoredRun) -> Plate:

@@ -6,19 +6,22 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from experiments.report.drawing import Plate, colour, heat_map, legend, panels
 from experiments.report.published import published_accuracy
-from experiments.report.stored import StoredRun
+from experiments.report.stored import StoredRun, label
 from experiments.report.tables import ranked
 from experiments.results import Row, budget, group, spread, variant
+from sarjax.report.drawing import Plate, colour, heat_map, legend, panels
 
 _SPREAD = "Bars are one standard deviation over seeds and folds."
+_LEVELS = {"shift": "pixels off centre", "speckle": "looks", "thin_pool": "share of the pool"}
 
 
 def overview(run: StoredRun) -> Iterator[Plate]:
     """The run's main plot first."""
     if run.about["experiment"] == "ablation":
         yield ablation(run)
+    if len(run.all_rows) > len(run.rows):
+        yield robustness(run)
     if len(group(run.rows, budget(run.rows))) > 1:
         yield accuracy_by_labels(run)
     if run.about["experiment"] != "ablation":
@@ -29,17 +32,40 @@ def _variants(rows: list[Row]) -> list[str]:
     return list(dict.fromkeys(map(variant, rows)))
 
 
+def _curve(axes: Any, x: Any, points: list[list[Row]], **style: Any) -> None:
+    mean, deviation = np.array([spread(seeds) for seeds in points]).T
+    axes.errorbar(x, 100 * mean, 100 * np.nan_to_num(deviation), fmt="o-", capsize=2, **style)
+
+
+def robustness(run: StoredRun) -> Plate:
+    axis = budget(run.rows)
+    rows = [row for row in run.all_rows if row[axis] == run.fullest[0][axis]]
+    checks, names = group(rows, "check"), list(dict.fromkeys(map(label, rows)))
+    plain = checks.pop(("none",), [])
+    figure, grid = panels(max(1, len(checks)), 3.4, 2.6, sharey=True)
+    for axes, ((check,), members) in zip(grid, checks.items(), strict=False):
+        levels = list(group(plain + members, "check", "level"))
+        for series in group(plain + members, "method", "tasks", "head").values():
+            points, name = group(series, "check", "level"), label(series[0])
+            style = {"color": colour(names.index(name)), "markersize": 4, "label": name}
+            _curve(axes, list(map(levels.index, points)), list(points.values()), **style)
+        ticks = ["as is" if kind == "none" else str(level or "changed") for kind, level in levels]
+        axes.set_xticks(range(len(levels)), ticks)
+        axes.set(title=check, xlabel=_LEVELS.get(check, ""), ylabel="test accuracy (%)", xmargin=0.15)
+        axes.grid(alpha=0.3)
+    legend(figure, grid)
+    caption = f"{_at(run.fullest)} With clutter only, lower is better: the object is gone. {_SPREAD}"
+    return Plate("robustness", "Robustness", caption, figure)
+
+
 def accuracy_by_labels(run: StoredRun) -> Plate:
     axis, heads, variants = budget(run.rows), group(run.rows, "head"), _variants(run.rows)
     figure, grid = panels(len(heads), 3.4, 2.6, columns=4, sharey=True)
     for axes, ((head,), rows) in zip(grid, heads.items(), strict=True):
         for members in group(rows, "method", "tasks").values():
             name, levels = variant(members[0]), sorted(group(members, axis).items())
-            x, mean, deviation = np.array([(n, *spread(seeds)) for (n,), seeds in levels]).T
-            style = {"color": colour(variants.index(name)), "markersize": 4}
-            axes.errorbar(
-                x, 100 * mean, 100 * np.nan_to_num(deviation), fmt="o-", capsize=2, label=name, **style
-            )
+            x, style = [n for (n,), _ in levels], {"color": colour(variants.index(name)), "markersize": 4}
+            _curve(axes, x, [seeds for _, seeds in levels], label=name, **style)
             paper = np.array([published_accuracy(seeds[0]) for _, seeds in levels], float)
             if np.isfinite(paper).any():
                 axes.plot(x, 100 * paper, "x--", label=f"{name}, published", **style)

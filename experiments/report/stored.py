@@ -4,20 +4,14 @@ import csv
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from experiments.results import ALL_TASKS, SIMULATED, Row, budget, group, variant
+from experiments.results import ALL_TASKS, Row, budget, data_title, group, variant
 from experiments.workdir import Workdir
 from sarjax.methods import METHODS
-
-
-class Predictions(NamedTuple):
-    names: list[str]
-    labels: np.ndarray
-    predicted: np.ndarray
-    probabilities: np.ndarray
+from sarjax.report.verdicts import Verdicts
 
 
 @dataclass(frozen=True)
@@ -30,12 +24,17 @@ class StoredRun:
         return self.workdir.read_json(f"runs/{self.folder.name}/run.json")
 
     @property
-    def rows(self) -> list[Row]:
+    def all_rows(self) -> list[Row]:
         return self.about["rows"]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """The rows that no robustness check has changed, if any have finished."""
+        return [row for row in self.all_rows if row.get("check", "none") == "none"] or self.all_rows
 
     @property
     def title(self) -> str:
-        return self.rows[0]["dataset"] + (f" ({SIMULATED})" if self.about["simulated"] else "")
+        return data_title(self.rows[0]["dataset"], self.about["simulated"])
 
     @cached_property
     def classes(self) -> list[str]:
@@ -76,13 +75,13 @@ class StoredRun:
     def encoder_epochs(self, row: Row) -> list[dict[str, float]]:
         return self.workdir.read_json(f"{row['checkpoint']}/config.json")["history"]["epochs"]
 
-    def predictions(self, row: Row) -> Predictions:
+    def predictions(self, row: Row) -> Verdicts:
         with (self.workdir.path / row["predictions"]).open(newline="", encoding="utf-8") as file:
             _, *chips = csv.reader(file)
         index = {as_written: i for i, name in enumerate(self.classes) for as_written in (f"'{name}", name)}
         labels, predicted = (np.array([index[chip[column]] for chip in chips]) for column in (1, 2))
         probabilities = np.array([chip[3:] for chip in chips], float)
-        return Predictions([chip[0] for chip in chips], labels, predicted, probabilities)
+        return Verdicts([chip[0] for chip in chips], labels, predicted, probabilities)
 
 
 def label(row: Row) -> str:

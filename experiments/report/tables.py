@@ -1,39 +1,15 @@
-"""The report's tables, and their CSV and LaTeX files."""
+"""The report's tables."""
 
-import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from experiments.files import write_csv, write_text
 from experiments.report.published import published_ablation, published_accuracy
 from experiments.report.stored import StoredRun, label
 from experiments.results import Row, budget, group, percent, spread, variant
 from sarjax.metrics import METRICS
-
-
-class Table(NamedTuple):
-    name: str
-    title: str
-    cells: list[list[str]]  # the header first
-
-    def save(self, folder: Path, caption: str) -> None:
-        write_csv(folder / f"{self.name}.csv", self.cells[0], self.cells[1:])
-        header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in self.cells)
-        opening = rf"\begin{{tabular}}{{{'l' * len(self.cells[0])}}}"
-        lines = [f"% {self.title}: {caption}", opening, r"\hline", header, r"\hline", *body, r"\hline"]
-        write_text(folder / f"{self.name}.tex", "\n".join([*lines, r"\end{tabular}", ""]))
-
-
-def _latex(text: str) -> str:
-    named = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "<": "textless"}
-    named |= {">": "textgreater", "|": "textbar", "±": "textpm", "–": "textendash"}
-    return re.sub(
-        r"[\\~^<>|±–&%$#_{}]", lambda m: rf"\{named[m[0]]}{{}}" if m[0] in named else rf"\{m[0]}", text
-    )
+from sarjax.report.table import Table
 
 
 def _table(name: str, title: str, records: Sequence[dict[str, str]]) -> Table:
@@ -49,7 +25,8 @@ def _span(rows: Sequence[Row], column: str) -> str:
 def _setting(rows: Sequence[Row]) -> dict[str, str]:
     axis = budget(rows)
     sizes = {"n_train": _span(rows, "n_train"), "n_pool": _span(rows, "n_pool")}
-    return {axis: str(rows[0].get(axis) or ""), **sizes, "method": variant(rows[0])}
+    check = {name: str(rows[0].get(name) or "") for name in ("check", "level")}
+    return {axis: str(rows[0].get(axis) or ""), **check, **sizes, "method": variant(rows[0])}
 
 
 def _repeats(rows: Sequence[Row]) -> dict[str, str]:
@@ -69,7 +46,7 @@ def _paper(accuracy: float | None) -> str:
 def _repeated(rows: Sequence[Row]) -> Iterator[tuple[dict[str, str], list[Row]]]:
     """The rows that differ only in seed and fold, with the columns that name them."""
     axis = budget(rows)
-    groups = group(rows, axis, "method", "tasks", "head").values()
+    groups = group(rows, axis, "check", "level", "method", "tasks", "head").values()
     for members in sorted(groups, key=lambda members: members[0].get(axis) or 0):
         yield _setting(members) | {"head": members[0]["head"]}, members
 
@@ -125,7 +102,7 @@ def all_tables(run: StoredRun) -> Iterator[Table]:
     rows, axis = run.rows, budget(run.rows)
     if run.about["experiment"] == "ablation":
         yield ranking(rows)
-    yield summary(rows)
+    yield summary(run.all_rows)
 
     levels = sorted(group(rows, axis).items(), key=lambda item: item[0][0] or 0)
     if len(levels) > 1:
@@ -144,7 +121,9 @@ def all_tables(run: StoredRun) -> Iterator[Table]:
         ("class_auc", "AUC by class (%)", aucs),
     ):
         yield _table(
-            name, title, [r | {c: percent(*spread(m, c)) for c in columns} for r, m in _repeated(rows)]
+            name,
+            title,
+            [r | {c: percent(*spread(m, c)) for c in columns} for r, m in _repeated(run.all_rows)],
         )
     times = ("pretrain_s", "pretrain_steps", "fit_s", "extract_ms", "predict_ms")
     timings = [

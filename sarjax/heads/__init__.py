@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sarjax.heads.architectures import ARCHITECTURES
 from sarjax.heads.neural import NeuralHead
+from sarjax.heads.readout import Readout
 from sarjax.heads.svm import LinearSvm
 from sarjax.heads.trees import XGBoost, gradient_boosting, random_forest
 
@@ -20,8 +21,9 @@ HEADS: dict[str, Callable[[], BaseEstimator]] = {
     "gradient_boosting": gradient_boosting,
     **{name: partial(NeuralHead, name) for name in ARCHITECTURES},
     "linear": partial(NeuralHead, "linear", epochs=100, batch_size=64, learning_rate=0.1, patience=10),
+    "readout": Readout,
 }
-PAPER_HEADS = tuple(name for name in HEADS if name != "linear")
+PAPER_HEADS = tuple(name for name in HEADS if name not in ("linear", "readout"))
 RANDOM_STATE = 42  # Table 3's, which seed 0 gets
 
 
@@ -33,7 +35,8 @@ def make_head(name: str, *, seed: int = 0, **settings: Any) -> Pipeline:
     head = HEADS[name]()
     settings = {"random_state": RANDOM_STATE + seed} | settings
     head.set_params(**{k: v for k, v in settings.items() if v is not None and k in head.get_params()})
-    return Pipeline([("scaler", StandardScaler()), ("head", head)])
+    scaler = "passthrough" if name == "readout" else StandardScaler()
+    return Pipeline([("scaler", scaler), ("head", head)])
 
 
 def resolve_heads(names: Iterable[str]) -> tuple[str, ...]:

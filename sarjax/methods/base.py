@@ -19,11 +19,15 @@ class Method:
 
     name: ClassVar[str]
     best_head: ClassVar[str] = "svm"
-    learns_from: ClassVar[Literal["nothing", "pool", "labels"]] = "nothing"
+    learns_from: ClassVar[Literal["nothing", "pool", "labels", "both"]] = "nothing"
 
     def build(self, *, rngs: nnx.Rngs) -> nnx.Module:
         """The untrained encoder network, which maps preprocessed (N, 64, 64) chips to features."""
         raise NotImplementedError
+
+    def encode(self, network: Any, chips: np.ndarray) -> np.ndarray:
+        """The features of cropped chips."""
+        return infer(_encode, network, chips)
 
     def fit(
         self,
@@ -35,21 +39,40 @@ class Method:
     ) -> "Encoder":
         """Learn an encoder from (N, H, W) chips on the square-root amplitude scale.
 
-        Only a method that `learns_from` labels is shown them.
+        Only a method that `learns_from` labels, or both, is shown them. For both, −1 means unlabelled.
         """
-        if self.learns_from != "labels":
+        if self.learns_from != "nothing" and not len(pixels):
+            raise ValueError(f"{self.name} needs chips to learn from")
+        if self.learns_from in ("nothing", "pool"):
             labels = None
         elif labels is None or len(labels) != len(pixels):
             raise ValueError(f"{self.name} needs a label for each of the {len(pixels)} chips")
-        if self.learns_from != "nothing" and not len(pixels):
-            raise ValueError(f"{self.name} needs chips to learn from")
+        else:
+            labels = self._numbered(np.asarray(labels))
         network, history = self._train(crop(pixels), labels, seed, monitor or Monitor())
-        return Encoder(self, network, history)
+        return Encoder(self, network, history, {"seed": seed})
+
+    def _numbered(self, labels: np.ndarray) -> np.ndarray:
+        """The sorted classes as 0 to K − 1."""
+        given = labels != -1 if self.learns_from == "both" else np.ones(len(labels), bool)
+        classes, numbers = np.unique(labels[given]), np.full(len(labels), -1, np.int32)
+        if len(classes) < 2:
+            raise ValueError(f"{self.name} needs labels of at least two classes, and has {len(classes)}")
+        numbers[given] = np.searchsorted(classes, labels[given])
+        return numbers
 
     def _train(
         self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
     ) -> tuple[nnx.Module, History]:
         return self.build(rngs=nnx.Rngs(seed)), History()
+
+    def check_head(self, head: str) -> None:
+        if head == "readout" != self.best_head:
+            raise ValueError(f"readout needs class scores as features, which {self.name} does not give")
+
+    def expected_accuracy(self, network: Any, history: History) -> float | None:
+        """For a method that learns from labels: its own estimate, if it has one, of accuracy on new chips."""
+        return None
 
     @property
     def note(self) -> str:
@@ -73,9 +96,13 @@ class Encoder:
     history: History
     source: dict[str, Any] = field(default_factory=dict)  # where its chips came from, if recorded
 
+    @property
+    def expected_accuracy(self) -> float | None:
+        return self.method.expected_accuracy(self.network, self.history)
+
     def transform(self, pixels: np.ndarray) -> np.ndarray:
         """The (N, features) of (N, H, W) chips. A chip's features do not depend on the other chips."""
-        return infer(_encode, self.network, crop(pixels))
+        return self.method.encode(self.network, crop(pixels))
 
 
 def _encode(network: Any, chips: jax.Array) -> jax.Array:

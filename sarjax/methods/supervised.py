@@ -44,11 +44,13 @@ class Supervised(Method):
     def _train(
         self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
     ) -> tuple[nnx.Module, History]:
-        classes, labels = np.unique(labels, return_inverse=True)
         rngs = nnx.Rngs(seed)
-        network = Classifier(self.build(rngs=rngs), len(classes), rngs=rngs)
+        network = Classifier(self.build(rngs=rngs), int(labels.max()) + 1, rngs=rngs)
         plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience)
         held_out = hold_out_labelled(labels, self.validation, seed)
         return network.body, train(
             network, ChipClassification(), (chips, labels), held_out, plan, seed, monitor
         )
+
+    def expected_accuracy(self, network: Any, history: History) -> float | None:
+        return history.val_accuracy

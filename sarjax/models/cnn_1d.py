@@ -11,6 +11,8 @@ from sarjax.models.layers import Mlp, glorot, zeros
 from sarjax.models.norm import Training
 from sarjax.models.pretext_cnn import CHANNELS, HIDDEN
 
+LIMIT = 2.0  # standard deviations
+
 
 class Cnn1d(nnx.Module):
     """(N, length) to (N, 250)."""
@@ -23,7 +25,9 @@ class Cnn1d(nnx.Module):
         self.dense = Mlp((-(-length // 16) * CHANNELS[-1], *HIDDEN), rngs=rngs)
 
     def __call__(self, x: jax.Array, training: Training | None = None) -> jax.Array:
+        x = LIMIT * jnp.tanh(x / LIMIT)  # a rarely active feature, once standardised, would win every pooling
         x = jnp.pad(x, ((0, 0), (0, -x.shape[1] % 16)))[:, None, :, None]
         for kernel, bias in zip(self.kernels, self.biases, strict=True):
             x = max_pool(jax.nn.relu(convolve(x, kernel[...]) + bias[...][None, None, None]), (1, 2), 2)
+        x -= x.mean(2, keepdims=True)  # on thousands of positive inputs, Adam's first steps kill dense units
         return jax.nn.relu(self.dense(x.reshape(len(x), -1)))

@@ -1,4 +1,4 @@
-"""Running a trained network over any number of examples."""
+"""Running compiled functions and trained networks over any number of examples."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,26 +11,31 @@ from flax import nnx
 
 from sarjax.training.step import THREADS, Layout, flatten
 
-Forward = Callable[[Any, jax.Array], jax.Array]  # (network, examples) to outputs; a module-level function
+Forward = Callable[[Any, jax.Array], Any]  # (network, examples) to outputs; a module-level function
 BATCH_SIZE = 64
 
 
-def infer(forward: Forward, network: nnx.Module, examples: np.ndarray) -> np.ndarray:
-    """`forward` over all examples, in batches of one shape (or alone, for a single example)."""
-    layout, params, statistics = flatten(network)
-    size = 1 if len(examples) == 1 else BATCH_SIZE
+def in_batches(function: Callable[..., Any], *arrays: np.ndarray) -> Any:
+    """`function` over all rows of the arrays, in batches of one shape (or alone, for a single row)."""
+    count = len(arrays[0])
+    size = 1 if count == 1 else BATCH_SIZE
 
-    def run(start: int) -> np.ndarray:
-        part = examples[start : start + size]
-        batch = np.zeros((size, *examples.shape[1:]), np.float32)
-        batch[: len(part)] = part
-        return np.asarray(_forward(forward, layout, params, statistics, batch))[: len(part)]
+    def run(start: int) -> Any:
+        parts = (array[start : start + size] for array in arrays)
+        outputs = function(*(np.resize(part, (size, *part.shape[1:])) for part in parts))
+        return jax.tree.map(lambda output: np.asarray(output)[: count - start], outputs)
 
     first = run(0)  # compiles
     with ThreadPoolExecutor(THREADS) as threads:
-        return np.concatenate([first, *threads.map(run, range(size, len(examples), size))])
+        rest = list(threads.map(run, range(size, count, size)))
+    return jax.tree.map(lambda *parts: np.concatenate(parts), first, *rest)
+
+
+def infer(forward: Forward, network: nnx.Module, examples: np.ndarray) -> Any:
+    """`forward` over all examples."""
+    return in_batches(partial(_forward, forward, *flatten(network)), examples.astype(np.float32, copy=False))
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _forward(forward: Forward, layout: Layout, params: Any, statistics: Any, batch: jax.Array) -> jax.Array:
+def _forward(forward: Forward, layout: Layout, params: Any, statistics: Any, batch: jax.Array) -> Any:
     return forward(layout.merge(params, statistics), batch)

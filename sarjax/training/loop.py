@@ -56,6 +56,11 @@ class History:
     steps: int = 0
     seconds: float = 0.0  # compiling included
 
+    @property
+    def val_accuracy(self) -> float | None:
+        """That of the weights kept, if any examples were held out."""
+        return self.epochs[self.best].get("val_accuracy") if self.epochs else None
+
     def __str__(self) -> str:
         scores = [f"{name} {value:.3f}" for last in self.epochs[-1:] for name, value in last.items()]
         return ", ".join([f"epoch {len(self.epochs)}", *scores])
@@ -65,9 +70,10 @@ class History:
 class Monitor:
     """Watches a training from outside; nothing here changes its result."""
 
-    on_epoch: Callable[[History], None] = lambda history: None
+    on_epoch: Callable[[History], object] = lambda history: None
     snapshots: Path | None = None  # a folder for this training alone, to resume from if it is killed
     snapshot_seconds: float = 60.0
+    cache: Path | None = None  # a folder, shared between trainings, for work that needs no labels
 
 
 def train(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from io import BytesIO
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,10 @@ class Plate(NamedTuple):
     title: str
     caption: str
     figure: Figure
+
+    def png(self) -> bytes:
+        self.figure.savefig(file := BytesIO(), format="png", dpi=130)
+        return file.getvalue()
 
 
 def panels(

@@ -1,0 +1,5 @@
+import sys
+
+from sarjax.cli import main
+
+sys.exit(main())

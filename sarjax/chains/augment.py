@@ -1,0 +1,53 @@
+"""Other looks at one chip's object: another pose, depression, ground and speckle."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from sarjax.chains.registration import OBJECT_LEVEL, WINDOW, logarithm, reflect, smooth
+
+# Each is drawn uniformly between its bounds.
+BOUNDS = {
+    "turn": (-0.17, 0.17),  # radians
+    "stretch": (0.88, 1.18),  # along range, as a change of depression does
+    "row": (-2.0, 2.0),
+    "column": (-2.0, 2.0),
+    "mirror": (-0.25, 0.75),  # when negative
+    "new_ground": (-0.7, 0.3),  # when negative
+    "shadow_cut": (-0.1, 0.3),  # the larger, the closer to the object the shadow ends
+    "gain": (-0.5, 0.5),  # of the object over its ground, in nepers
+    "speckle": (0.0, 0.5),
+    "fading": (0.0, 1.5),  # of whole scatterers
+}
+# Rayleigh speckle, a little oversampled as in real chips. Patches of one field cost less than fresh draws.
+_FIELD = 256
+_white = np.random.default_rng(0).normal(size=(2, _FIELD, _FIELD))
+for _axis in (1, 2):
+    _white = _white + 0.6 * (np.roll(_white, 1, _axis) + np.roll(_white, -1, _axis))
+_SPECKLE = (np.hypot(*_white) / np.sqrt(2 * _white.var())).astype(np.float32)
+
+
+def augment(amplitude: jax.Array, centre: jax.Array, key: jax.Array, range_axis: int) -> jax.Array:
+    """What `centred` might give for another chip of the object in this `relative_amplitude` image."""
+    draws = jax.random.uniform(key, (len(BOUNDS) + 6,))
+    drawn = {name: low + (high - low) * draws[i] for i, (name, (low, high)) in enumerate(BOUNDS.items())}
+    corners = (draws[-6:].reshape(3, 2) * (_FIELD - WINDOW)).astype(jnp.int32)
+    ground, speckle, fading = (jax.lax.dynamic_slice(_SPECKLE, at, (WINDOW, WINDOW)) for at in corners)
+
+    grid = np.mgrid[:WINDOW, :WINDOW].astype(np.float32) - (WINDOW - 1) / 2
+    along = grid[range_axis] / drawn["stretch"] + drawn["row"]
+    across = grid[1 - range_axis] * jnp.where(drawn["mirror"] < 0, -1, 1) + drawn["column"]
+    cos, sin = jnp.cos(drawn["turn"]), jnp.sin(drawn["turn"])
+    offsets = (cos * along - sin * across, sin * along + cos * across)[:: 1 - 2 * range_axis]
+    # The nearest pixel, because interpolation would smooth the speckle.
+    rows, columns = (reflect(centre[i] + offsets[i], len(amplitude)) for i in range(2))
+    image = jax.lax.optimization_barrier(amplitude.ravel()[rows * len(amplitude) + columns])
+
+    level = smooth(logarithm(image), 1.5)
+    bright = (level > OBJECT_LEVEL).astype(jnp.float32)
+    on_object = jnp.minimum(1, 4 * smooth(bright, 2))
+    in_shadow = (level < 0) & (smooth(bright, 6) > drawn["shadow_cut"])
+    kept = jnp.where(in_shadow | (drawn["new_ground"] > 0), 1, on_object)
+    gain = drawn["gain"] + drawn["fading"] * (smooth(fading, 1.5) - _SPECKLE.mean())
+    image *= jnp.exp(gain * jnp.clip(level, 0, 1)) * (1 + drawn["speckle"] * (speckle / _SPECKLE.mean() - 1))
+    return logarithm(jnp.sqrt(kept * image**2 + (1 - kept) * ground**2))

@@ -1,0 +1,56 @@
+"""Which label each chip of the pool is taught with, and how far that can be trusted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sarjax.chains.grouping import evidence, inherited_labels, merge_tree
+from sarjax.chains.links import Links
+
+TREES = 21
+JITTER = 0.008  # added to each link's evidence, so that the trees differ where it is doubtful
+# No label crosses a merge with less evidence. Without chains, only copies of a labelled chip pass.
+TRUSTED_WITH_CHAINS, TRUSTED_WITHOUT = 0.012, 0.15
+FOLDS = 10
+
+
+class Teaching(NamedTuple):
+    labels: np.ndarray  # −1 where no label reaches
+    chained: bool  # whether the pool has aspect chains
+    reliability: float  # the expected share of those labels that are right
+
+
+def has_chains(links: Links) -> bool:
+    """Whether most chips match another well after a turn. Copies match well too, but with no turn."""
+    turned = (evidence(links) > 0.04) & (links.turn > 2) & ~links.mirrored
+    return len(np.union1d(links.first[turned], links.second[turned])) > 0.7 * len(links.background)
+
+
+def teach(links: Links, labels: np.ndarray, seed: int) -> Teaching:
+    """Spread labels from 0 to K − 1 over the chips labelled −1, by the vote of jittered merge trees."""
+    chained, rng = has_chains(links), np.random.default_rng([seed, 4])
+    if (labels >= 0).all():
+        return Teaching(labels, chained, 1.0)
+
+    def spread(given: np.ndarray) -> np.ndarray:
+        tree = merge_tree(links, given, rng.normal(0, JITTER, len(links.first)))
+        return inherited_labels(tree, TRUSTED_WITH_CHAINS if chained else TRUSTED_WITHOUT)[: len(given)]
+
+    if not chained:
+        return Teaching(spread(labels), chained, 1.0)
+    votes = np.zeros((len(labels), labels.max() + 2))
+    for _ in range(TREES):
+        votes[np.arange(len(labels)), spread(labels)] += 1 / TREES
+    taught = np.where(votes[:, -1] < 0.5, votes[:, :-1].argmax(1), -1)
+
+    # Hide some labels, and see whether the chains find them. No class loses all its labels.
+    given = np.flatnonzero(labels >= 0)
+    given = given[np.argsort(labels[given], kind="stable")]
+    spare = given[np.bincount(labels[given])[labels[given]] > 1]
+    right = tried = 0
+    for hidden in filter(len, (spare[fold::FOLDS] for fold in range(FOLDS))):
+        found = spread(np.where(np.isin(np.arange(len(labels)), hidden), -1, labels))[hidden]
+        right, tried = right + (found == labels[hidden]).sum(), tried + (found >= 0).sum()
+    # With few to hide, lean on the trees' agreement, whose cube tracked accuracy on development chips.
+    spread_right = (right + 10 * votes[taught >= 0].max(1).mean() ** 3) / (tried + 10)
+    return Teaching(taught, chained, float(1 - (1 - spread_right) * (labels[taught >= 0] < 0).mean()))

@@ -1,0 +1,86 @@
+"""Classify your own SAR chips from few labels."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+
+import sarjax
+
+# Nothing slow is imported until a command runs, so that help comes at once.
+ABOUT = {
+    "suggest": "choose the chips most worth labelling, and draw them on a contact sheet",
+    "fit": "train a model on a label table or on class folders",
+    "predict": "classify chips, and say which are unlike the training classes",
+    "evaluate": "score a model on class folders, and write a report",
+    "embed": "write the features of chips",
+}
+
+
+def _path(text: str) -> Path:
+    if not text:
+        raise argparse.ArgumentTypeError("is empty")
+    return Path(text).expanduser()
+
+
+def _whole(low: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and low <= int(text) < 2**31):
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {low}")
+        return int(text)
+
+    return parse
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("sarjax", description=__doc__, epilog="sarjax COMMAND --help says more.")
+    parser.add_argument("--version", action="version", version=sarjax.__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    suggest, fit, predict, evaluate, embed = (
+        commands.add_parser(name, help=about, description=f"{about.capitalize()}.").add_argument
+        for name, about in ABOUT.items()
+    )
+    suggest("chips", type=_path, metavar="CHIPS", help="a folder of chips")
+    suggest("--count", type=_whole(1), default=15, help="how many to add (15); take more than your classes")
+    suggest("--out", type=_path, default="labels.csv", help="the table to start or add to (labels.csv)")
+    fit("chips", type=_path, metavar="CHIPS", help="a folder of chips with --labels, else of class folders")
+    fit("--labels", type=_path, help="a table of path,label; chips with no label are the pool")
+    fit(
+        "--unlabeled", "--unlabelled", type=_path, action="append", default=[], help="more chips for the pool"
+    )
+    fit("--out", type=_path, required=True, metavar="MODEL", help="the model file to write")
+    fit("--method", default="chain", help="chain (the default), pretext, simclr, supervised or a control")
+    fit("--head", help="any head of the experiments; left out, the method's best")
+    fit("--epochs", type=_whole(1), help="the most that the method trains")
+    fit("--seed", type=_whole(0), default=0)
+    for add in (suggest, fit):
+        about = "amplitude (the default), intensity, decibel or root, for files that do not say"
+        add("--scale", default="amplitude", help=about)
+        add("--band", type=_whole(1), help="the band to read of a multi-band file, counting from 1")
+        add("--window", type=_whole(1), help="the side to keep, in pixels; left out, enough for the objects")
+    for add in (predict, evaluate, embed):
+        add("model", type=_path, metavar="MODEL")
+    evaluate("chips", type=_path, metavar="CLASS_FOLDERS")
+    evaluate(
+        "--out", type=_path, default="evaluation", metavar="DIR", help="the folder to write (evaluation)"
+    )
+    for add, out in ((predict, "predictions.csv"), (embed, "features.npz")):
+        add("paths", type=_path, nargs="+", metavar="PATH", help="files and folders of chips")
+        add("--out", type=_path, default=out, help=f"the file to write ({out})")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 1 if some files were unreadable, and 2 if nothing could be done."""
+    arguments = _parser().parse_args(argv)
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    try:
+        return import_module(f"sarjax.cli.{arguments.command}").run(arguments)
+    except (ValueError, OSError, ArithmeticError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nInterrupted. Earlier files are unchanged.", file=sys.stderr)
+        return 130

@@ -1,0 +1,99 @@
+"""From a user's chips and labels to a `Model`, for the estimators and the command alike."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+from data_builder.folder import Reading, Surveyed
+from sarjax import calibration
+from sarjax.chains.exemplars import REHEARSED, Exemplars
+from sarjax.chains.links import linked_pool
+from sarjax.chains.matching import centred_images
+from sarjax.chains.teacher import teach
+from sarjax.heads import HEADS, make_head
+from sarjax.heads.frozen import freeze
+from sarjax.methods import METHODS, Encoder, Method, make_method
+from sarjax.model import Classifier, Model
+from sarjax.training.loop import Monitor
+
+FALSE_ALARMS = 1.5  # per cent of training chips, matched as new ones, that would be called unknown
+NO_MATCH = 0.45  # this novelty is unknown to any model
+
+
+def choose(method: str, head: str | None, epochs: int | None) -> tuple[Method, str]:
+    """Check a user's choices. No head means the method's best."""
+    if method not in METHODS:
+        raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    if head is not None and head not in HEADS:
+        raise ValueError(f"unknown head {head!r}; choose from {', '.join(HEADS)}")
+    if epochs is not None and epochs < 1:
+        raise ValueError(f"epochs must be at least 1, not {epochs}")
+    chosen = make_method(method, epochs=epochs)
+    chosen.check_head(head or chosen.best_head)
+    return chosen, head or chosen.best_head
+
+
+def fit_encoder(
+    method: Method, pixels: np.ndarray, labels: np.ndarray, seed: int, monitor: Monitor
+) -> Encoder:
+    """`labels` are from 0 to K − 1, and −1 for the rest of the pool."""
+    rows = labels >= 0 if method.learns_from == "labels" else slice(None)
+    return method.fit(pixels[rows], labels[rows], seed=seed, monitor=monitor)
+
+
+def fit_model(
+    reading: Reading,
+    pixels: np.ndarray,
+    surveyed: Sequence[Surveyed],
+    labels: np.ndarray,
+    classes: Sequence[Any],
+    choice: tuple[Method, str],
+    seed: int,
+    monitor: Monitor,
+) -> Model:
+    """Train the encoder and the head, calibrate them, and learn what is familiar."""
+    if len(classes) < 2:
+        raise ValueError(f"a classifier needs labels of at least two classes, and has {len(classes)}")
+    sizes = [(*chip.shape, label) for chip, label in zip(surveyed, labels, strict=True) if label >= 0]
+    seen = {"fingerprints": np.unique([chip.fingerprint for chip in surveyed]), "sizes": np.array(sizes)}
+    with TemporaryDirectory() as scratch:  # the method and the novelty share the pool's links
+        monitor = replace(monitor, cache=monitor.cache or Path(scratch))
+        order, links = linked_pool(pixels, monitor.cache)
+        pixels, labels = pixels[order], labels[order]
+        encoder = fit_encoder(choice[0], pixels, labels, seed, monitor)
+    learnt, temperature, accuracy = _fit_head(choice[1], encoder, pixels, labels, seed)
+
+    # Where the pool has chains, objects that no label reached are not familiar.
+    taught, images = teach(links, labels, seed), centred_images(pixels, links.power)
+    known = taught.labels if taught.chained else np.zeros_like(labels)
+    familiar, rows = Exemplars.of(images, known, links), np.flatnonzero(known >= 0)[: 2 * REHEARSED]
+    rehearsed = familiar.match(images[rows], links.background[rows]).novelty
+    limit = min(NO_MATCH, float(np.percentile(rehearsed, 100 - FALSE_ALARMS)))
+    classifier = Classifier(list(classes), choice[1], learnt, temperature, accuracy, familiar, limit)
+    return Model(reading, encoder, classifier, seen)
+
+
+def _fit_head(
+    name: str, encoder: Encoder, pixels: np.ndarray, labels: np.ndarray, seed: int
+) -> tuple[dict[str, np.ndarray], float, float | None]:
+    """The frozen head, the temperature that calibrates it, and the accuracy to expect."""
+    accuracy = encoder.expected_accuracy
+    if name == "readout":
+        return {}, 1.0, accuracy
+    features, truth = encoder.transform(pixels[labels >= 0]), labels[labels >= 0]
+    head, classes = make_head(name, seed=seed).fit(features, truth), int(truth.max()) + 1
+    spare, folds = pixels[labels < 0][:REHEARSED], min(5, np.bincount(truth).min())
+    scores = head.predict_proba(encoder.transform(spare) if len(spare) else features)
+    if accuracy is None and hasattr(head[-1], "history_"):  # a neural head held some chips out
+        accuracy = head[-1].history_.val_accuracy
+    elif accuracy is None and folds > 1 and encoder.method.learns_from in ("nothing", "pool"):
+        scores = cross_val_predict(head, features, truth, cv=StratifiedKFold(folds), method="predict_proba")
+        accuracy = calibration.estimated_accuracy(scores.argmax(1) == truth, classes)
+    # With nothing to check against, assume little better than chance.
+    assumed = calibration.estimated_accuracy(np.zeros(0), classes) if accuracy is None else accuracy
+    return freeze(name, head), calibration.temperature_for(calibration.log_odds(scores), assumed), accuracy

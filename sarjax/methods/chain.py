@@ -1,0 +1,122 @@
+"""Spread a few labels along the pool's aspect chains, then learn from all that they reached."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from sarjax import calibration
+from sarjax.chains import student
+from sarjax.chains.exemplars import REHEARSED, Exemplars
+from sarjax.chains.links import linked_pool
+from sarjax.chains.matching import MARGIN, centred_images
+from sarjax.chains.registration import WINDOW
+from sarjax.chains.teacher import teach
+from sarjax.methods.base import Method
+from sarjax.models.chain_cnn import ChainCnn
+from sarjax.training.inference import infer
+from sarjax.training.loop import History, Monitor, Plan, train
+
+SURE = 0.9  # above this probability, the network needs no second opinion
+MATCH_WEIGHT = 40.0  # log-odds for each unit of correlation
+SURE_WEIGHT = 2.0  # stands in for the second opinion's agreement
+
+
+class ChainModel(nnx.Module):
+    """The network, the exemplars, and how confident the two together should be."""
+
+    def __init__(self, cnn: ChainCnn, exemplars: Exemplars) -> None:
+        self.cnn, self.exemplars = cnn, exemplars
+        self.temperature = nnx.Variable(np.ones((), np.float32))
+        self.reliability = nnx.Variable(np.ones((), np.float32))
+        self.expected_accuracy = nnx.Variable(np.ones((), np.float32))
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {"classes": self.cnn.logits.out_features, "exemplars": len(self.exemplars)}
+
+    def logits(self, images: np.ndarray, backgrounds: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
+        """Centred images' class scores and embeddings. `backgrounds` is as in `Exemplars.match`."""
+        logits, embeddings = infer(_forward, self.cnn, images)
+        unsure = logits.max(1) < np.log(SURE)
+        logits[~unsure] *= SURE_WEIGHT
+        if unsure.any():
+            matches = self.exemplars.match(
+                images[unsure], None if backgrounds is None else backgrounds[unsure]
+            )
+            logits[unsure] += MATCH_WEIGHT * matches.by_class(logits.shape[1])
+        return logits, embeddings
+
+    def calibrate(
+        self, images: np.ndarray, backgrounds: np.ndarray, truth: np.ndarray, reliability: float
+    ) -> None:
+        """Rehearse on the pool. The network has seen it, so only the exemplars' answers are scored."""
+        classes, rows = self.sizes["classes"], np.flatnonzero(truth >= 0)
+        rows = rows[np.bincount(truth[rows])[truth[rows]] > 1][:REHEARSED]
+        correct = np.zeros(0, bool)
+        if len(rows):
+            correct = (
+                self.exemplars.match(images[rows], backgrounds[rows]).by_class(classes).argmax(1)
+                == truth[rows]
+            )
+        accuracy = calibration.estimated_accuracy(correct, classes)
+        logits, _ = self.logits(images[:REHEARSED], backgrounds[:REHEARSED])
+        self.temperature.set_value(np.array(calibration.temperature_for(logits, accuracy), np.float32))
+        self.reliability.set_value(np.array(reliability, np.float32))
+        self.expected_accuracy.set_value(np.array(accuracy * reliability, np.float32))
+
+
+def _forward(cnn: ChainCnn, images: jax.Array) -> tuple[jax.Array, jax.Array]:
+    logits, embeddings = cnn(images[:, MARGIN:-MARGIN, MARGIN:-MARGIN])
+    length = jnp.sqrt(jnp.square(embeddings).sum(1, keepdims=True) + 1e-12)
+    return jax.nn.log_softmax(logits), embeddings / length
+
+
+@dataclass(frozen=True)
+class Chain(Method):
+    """Its features are each class's probability, then the network's embedding. See docs/chain.md."""
+
+    epochs: int = 30
+    batch_size: int = 64
+    learning_rate: float = 1e-2
+
+    name = "chain"
+    best_head = "readout"
+    learns_from = "both"
+
+    def build(self, *, rngs: nnx.Rngs, classes: int = 2, exemplars: int = 0) -> ChainModel:
+        return ChainModel(ChainCnn(WINDOW, classes, rngs=rngs), Exemplars(exemplars))
+
+    def _train(
+        self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
+    ) -> tuple[nnx.Module, History]:
+        started, (order, links) = time.perf_counter(), linked_pool(chips, monitor.cache)
+        chips, labels = chips[order], labels[order]
+        taught = teach(links, labels, seed)
+        cnn = ChainCnn(WINDOW, int(labels.max()) + 1, rngs=nnx.Rngs(seed))
+        data = student.examples(chips, taught.labels, links.power)
+        plan = Plan(self.epochs, self.batch_size, self.learning_rate, warmup_epochs=self.epochs // 10)
+        objective, nothing = student.Student(links.range_axis), np.zeros(len(data[0]), bool)
+        history = train(cnn, objective, data, nothing, plan, seed, monitor)
+
+        images = centred_images(chips, links.power)
+        # Without chains the labels reached only copies, which would crowd the other classes out of a match.
+        known = taught.labels if taught.chained else labels
+        model = ChainModel(cnn, Exemplars.of(images, known, links, mirrored=taught.chained))
+        model.calibrate(images, links.background, known, taught.reliability)
+        history.seconds = max(history.seconds, time.perf_counter() - started)
+        return model, history
+
+    def encode(self, network: Any, chips: np.ndarray) -> np.ndarray:
+        logits, embeddings = network.logits(network.exemplars.centre(chips))
+        probabilities = calibration.tempered(logits, float(network.temperature.get_value()))
+        return np.hstack(
+            [calibration.diluted(probabilities, float(network.reliability.get_value())), embeddings]
+        )
+
+    def expected_accuracy(self, network: Any, history: History) -> float:
+        return float(network.expected_accuracy.get_value())

@@ -1,0 +1,35 @@
+"""The small network that `chain` trains on the labels it has spread."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from sarjax.models.layers import ConvNorm, dense
+from sarjax.models.norm import BatchNorm, Training
+
+PATCH = 2
+STAGES = ((32, 2), (64, 2), (64, 1), (128, 2))  # channels, stride
+EMBEDDING = 128
+
+
+class ChainCnn(nnx.Module):
+    """(N, side, side) images to (N, classes) logits and (N, EMBEDDING) features."""
+
+    def __init__(self, side: int, classes: int, *, rngs: nnx.Rngs) -> None:
+        self.stages: nnx.List[ConvNorm] = nnx.List([])
+        channels, side = PATCH**2, side // PATCH
+        for outputs, stride in STAGES:
+            self.stages.append(ConvNorm(channels, outputs, 3, stride, rngs=rngs))
+            channels, side = outputs, -(-side // stride)
+        self.embed = dense(side * side * channels, EMBEDDING, rngs=rngs)
+        self.norm = BatchNorm(EMBEDDING)
+        self.logits = dense(EMBEDDING, classes, rngs=rngs)
+
+    def __call__(self, images: jax.Array, training: Training | None = None) -> tuple[jax.Array, jax.Array]:
+        # Patches become channels: a convolution over one channel is slow on a CPU.
+        count, side = len(images), images.shape[1] // PATCH
+        x = jnp.swapaxes(images.reshape(count, side, PATCH, side, PATCH), 2, 3).reshape(count, side, side, -1)
+        for stage in self.stages:
+            x = jax.nn.relu(stage(x, training))
+        features = jax.nn.relu(self.norm(self.embed(x.reshape(count, -1)), training))
+        return self.logits(features), features

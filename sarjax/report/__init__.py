@@ -1,0 +1,1 @@
+"""Figures, tables and HTML pages, shared by the experiments and the `sarjax` command."""
