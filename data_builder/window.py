@@ -50,7 +50,8 @@ def frame(amplitude: np.ndarray, window: int, size: int = SIDE) -> np.ndarray:
 
 def _ground(amplitude: np.ndarray) -> np.ndarray:
     """The chip with its object and its holes replaced by pixels drawn from the rest."""
-    known = ~np.isnan(amplitude)
-    bare = known & ~object_mask(amplitude)
-    draws = np.random.default_rng(0).choice(amplitude[bare if bare.any() else known], amplitude.shape)
+    bare = ~np.isnan(amplitude) & ~object_mask(amplitude)
+    if not bare.any():
+        bare = amplitude <= np.nanmedian(amplitude)
+    draws = np.random.default_rng(0).choice(amplitude[bare], amplitude.shape)
     return np.where(bare, amplitude, draws)

@@ -1,11 +1,13 @@
 import csv
 import os
+from functools import cache
 from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
 from hypothesis import settings
+from PIL import Image
 
 import data_builder
 from data_builder import Chips
@@ -44,6 +46,32 @@ def make_chips(per_class, seed, classes=("a", "b", "=c")):
     names = np.array([f"{classes[y]}/{seed}-{i:03d}" for i, y in enumerate(labels)])
     elevation = np.full(len(labels), 15.0)
     return Chips(np.sqrt(pixels).astype(np.float32), labels, names, azimuth, elevation, classes, True)
+
+
+@cache
+def orbit(seed=0):
+    """Pixels, labels and azimuths of three vehicles, each seen at 24 aspects three degrees apart."""
+    rng, labels = np.random.default_rng(seed), np.repeat(np.arange(3), 24)
+    azimuth = np.tile(10 + seed + 3.0 * np.arange(24), 3)
+    vehicles = [random_vehicle(np.random.default_rng(label)) for label in range(3)]
+    pixels = [render(vehicles[y], angle, 15, 64, rng) for y, angle in zip(labels, azimuth, strict=True)]
+    return np.sqrt(pixels).astype(np.float32), labels, azimuth
+
+
+def write_chips(root, pixels, labels, classes="abc"):
+    """Root-amplitude chips as 16-bit PNGs of amplitude, in class folders."""
+    paths = [root / classes[label] / f"{number:03d}.png" for number, label in enumerate(labels)]
+    for path, chip in zip(paths, pixels, strict=True):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(((chip / chip.max()) ** 2 * 65535).astype(np.uint16)).save(path)
+    return paths
+
+
+@pytest.fixture(scope="module")
+def short_epochs():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sarjax.chains.student.SHORTEST_EPOCH", 64)
+        yield
 
 
 @pytest.fixture

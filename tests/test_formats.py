@@ -1,6 +1,11 @@
+from functools import partial
+
+import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
+from scipy.io import savemat
 
 from data_builder import DataError
 from data_builder.formats import read_amplitude
@@ -57,3 +62,79 @@ def test_real_phoenix_chips(real_data):
         assert amplitude.shape == (size, size)
         assert 0 <= float(header["TargetAz"]) < 360
         assert abs(np.array(np.unravel_index(amplitude.argmax(), amplitude.shape)) - size / 2).max() < 20
+
+
+AMPLITUDE = np.random.default_rng(1).rayleigh(size=(12, 9)).astype(np.float32)
+COMPLEX = AMPLITUDE * np.exp(1j * np.arange(9, dtype=np.float32))[None]
+WORDS = np.round(AMPLITUDE / AMPLITUDE.max() * 65535).astype(np.uint16)
+BANDS = np.stack([AMPLITUDE[::-1], AMPLITUDE, AMPLITUDE**2])
+tiff = partial(tifffile.imwrite, photometric="minisblack")
+
+
+def npy(path, values):
+    with path.open("wb") as file:
+        np.save(file, values)
+
+
+@pytest.mark.parametrize(
+    ("write", "options"),
+    [
+        (lambda p: tiff(p, AMPLITUDE, compression="lzw"), {}),
+        (lambda p: tiff(p, WORDS, byteorder=">"), {}),
+        (lambda p: tiff(p, ~WORDS, photometric="miniswhite"), {}),
+        (lambda p: tiff(p, COMPLEX), {"scale": "decibel"}),
+        (lambda p: tiff(p, BANDS, planarconfig="separate"), {"band": 2}),
+        (
+            lambda p: tiff(p, BANDS.transpose(1, 2, 0), planarconfig="contig"),
+            {"band": 3, "scale": "intensity"},
+        ),
+        (lambda p: tiff(p, 20 * np.log10(AMPLITUDE) - 30), {"scale": "decibel"}),
+        (lambda p: p.write_bytes(imagecodecs.png_encode(np.dstack([WORDS] * 3))), {}),
+        (lambda p: npy(p, np.sqrt(AMPLITUDE)[None]), {"scale": "root"}),
+        (lambda p: savemat(p, {"complex_img": COMPLEX, "other": BANDS[0], "azimuth": 3.0}), {}),
+        (lambda p: savemat(p, {"chip": AMPLITUDE, "target_name": "a long name"}), {}),
+        (lambda p: p.write_bytes(phoenix(AMPLITUDE)), {"scale": "intensity"}),
+    ],
+)
+def test_every_format_reaches_one_scale_whatever_its_name(tmp_path, write, options):
+    write(tmp_path / "chip.TIF")
+    found = read_amplitude(tmp_path / "chip.TIF", **options)
+    np.testing.assert_allclose(found / found.max(), AMPLITUDE / AMPLITUDE.max(), atol=1e-4)
+
+
+@pytest.mark.parametrize("mark", [np.nan, -9999])
+def test_no_data_becomes_nan(tmp_path, mark):
+    holes = AMPLITUDE < 0.5
+    tiff(tmp_path / "a.tif", np.where(holes, mark, AMPLITUDE), extratags=[(42113, "s", 0, str(mark))])
+    np.testing.assert_array_equal(np.isnan(read_amplitude(tmp_path / "a.tif")), holes)
+
+
+@pytest.mark.parametrize(
+    ("write", "cause"),
+    [
+        (lambda p: p.touch(), "empty"),
+        (lambda p: None, "No such file"),
+        (lambda p: p.write_text("notes"), "not PNG"),
+        (lambda p: p.write_bytes(imagecodecs.png_encode(WORDS)[:70]), ""),
+        (lambda p: npy(p, -AMPLITUDE), "negative.*--scale=decibel"),
+        (lambda p: npy(p, AMPLITUDE * np.nan), "no data"),
+        (lambda p: npy(p, BANDS), "3 bands differ.*--band"),
+        (lambda p: npy(p, AMPLITUDE[0]), "not an image"),
+        (lambda p: npy(p, np.array([print])), "objects"),
+        (lambda p: savemat(p, {"a": AMPLITUDE, "b": AMPLITUDE}), "exactly one image"),
+        (lambda p: Image.new("1", (2000, 900)).save(p, "png"), "scene"),
+        (lambda p: tiff(p, shape=(30000, 30000), dtype="f4"), "scene"),
+    ],
+)
+def test_bad_files_are_named_with_the_cause(tmp_path, write, cause):
+    write(tmp_path / "chip.png")
+    with pytest.raises(DataError, match=f"chip.png.*{cause}"):
+        read_amplitude(tmp_path / "chip.png")
+
+
+def test_real_sample_and_sicd_chips(real_data):
+    pytest.importorskip("sarkit")
+    files = [*sorted((real_data / "formats/sicd").iterdir()), *(real_data / "formats/sample").iterdir()]
+    chips = [read_amplitude(path) for path in files]
+    assert [len(chip) for chip in chips] == [5, 50, 128, 128]
+    assert chips[1][0, 0] == pytest.approx(abs(0.3160465 - 0.2584479j))

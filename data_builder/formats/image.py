@@ -10,7 +10,11 @@ from data_builder.formats.raster import Raster, check_size, without_alpha
 
 
 def read(path: Path) -> Raster:
-    with Image.open(path) as image:
+    try:
+        opened = Image.open(path)
+    except Image.DecompressionBombError as error:
+        raise ValueError("it is a scene and not a chip") from error
+    with opened as image:
         check_size(image.size[::-1])
         if image.format == "PNG":  # Pillow would cut 16-bit colour to eight bits
             values = imagecodecs.png_decode(path.read_bytes())

@@ -53,4 +53,4 @@ def teach(links: Links, labels: np.ndarray, seed: int) -> Teaching:
         right, tried = right + (found == labels[hidden]).sum(), tried + (found >= 0).sum()
     # With few to hide, lean on the trees' agreement, whose cube tracked accuracy on development chips.
     spread_right = (right + 10 * votes[taught >= 0].max(1).mean() ** 3) / (tried + 10)
-    return Teaching(taught, chained, float(1 - (1 - spread_right) * (labels[taught >= 0] < 0).mean()))
+    return Teaching(taught, chained, float(1 - max(0, 1 - spread_right) * (labels[taught >= 0] < 0).mean()))

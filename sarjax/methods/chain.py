@@ -76,6 +76,15 @@ def _forward(cnn: ChainCnn, images: jax.Array) -> tuple[jax.Array, jax.Array]:
     return jax.nn.log_softmax(logits), embeddings / length
 
 
+def _silence_if_wrong(cnn: ChainCnn, images: np.ndarray, labels: np.ndarray) -> None:
+    """A network that is sure and wrong on its own chips, as after very few epochs, is left no say."""
+    logits, _ = infer(_forward, cnn, images[:REHEARSED])
+    sure, right = logits.max(1) >= np.log(SURE), logits.argmax(1) == labels[:REHEARSED]
+    if (sure & ~right).sum() > (1 - SURE) * sure.sum() or right.mean() < 0.5:
+        for variable in (cnn.logits.kernel, cnn.logits.bias):
+            variable.set_value(0 * variable.get_value())
+
+
 @dataclass(frozen=True)
 class Chain(Method):
     """Its features are each class's probability, then the network's embedding. See docs/chain.md."""
@@ -104,6 +113,7 @@ class Chain(Method):
         history = train(cnn, objective, data, nothing, plan, seed, monitor)
 
         images = centred_images(chips, links.power)
+        _silence_if_wrong(cnn, images[taught.labels >= 0], taught.labels[taught.labels >= 0])
         # Without chains the labels reached only copies, which would crowd the other classes out of a match.
         known = taught.labels if taught.chained else labels
         model = ChainModel(cnn, Exemplars.of(images, known, links, mirrored=taught.chained))

@@ -1,0 +1,141 @@
+"""The parts of `chain`, on simulated chips and hand-made links."""
+
+import jax
+import numpy as np
+import pytest
+from conftest import orbit
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from sarjax import calibration
+from sarjax.chains import links as linking
+from sarjax.chains import matching
+from sarjax.chains.augment import augment
+from sarjax.chains.grouping import evidence, merge_tree, worth_labelling
+from sarjax.chains.links import Links, linked_pool
+from sarjax.chains.matching import Gallery, centred_images
+from sarjax.chains.registration import choose_power, object_centre, relative_amplitude
+from sarjax.chains.teacher import has_chains, teach
+
+PIXELS, LABELS, AZIMUTH = orbit()
+
+
+def rings(sizes, turn=3.0):
+    """Objects whose views each match the next two well, and other objects' views badly."""
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    first, second = np.triu_indices(len(owner), 1)
+    near = (owner[first] == owner[second]) & (second - first <= 2)
+    kept = near | (np.random.default_rng(0).random(len(near)) < 0.1)
+    correlation = np.where(near, 0.8, 0.6)[kept]
+    unturned = np.zeros(kept.sum(), bool)
+    links = Links(
+        first[kept], second[kept], unturned, correlation, unturned + turn, np.full(len(owner), 0.7), 2, 0
+    )
+    return links, owner
+
+
+def one_label_each(owner, classes):
+    labels = np.full(len(owner), -1)
+    labels[np.searchsorted(owner, classes)] = classes
+    return labels
+
+
+@given(st.lists(st.integers(3, 25), min_size=3, max_size=5))
+def test_one_label_names_its_whole_object_whatever_the_sizes_and_no_other(sizes):
+    links, owner = rings(sizes)
+    taught = teach(links, one_label_each(owner, np.arange(len(sizes) - 1)), seed=0)
+    np.testing.assert_array_equal(taught.labels, np.where(owner == len(sizes) - 1, -1, owner))
+
+
+@given(st.integers(0, 999))
+def test_no_merge_joins_two_labels(seed):
+    links, owner = rings([12, 12])
+    labels = np.random.default_rng(seed).choice([-1, -1, 0, 1, 2], len(owner))
+    tree = merge_tree(links, labels)
+    assert ((tree.label < 0) | (tree.label == tree.label[tree.parent])).all()
+    assert tree.size[tree.parent == np.arange(len(tree.parent))].sum() == len(owner)
+
+
+def test_matches_with_no_turn_are_not_chains_and_carry_no_label():
+    links, owner = rings([20, 20], turn=0.0)
+    labels = one_label_each(owner, [0, 1])
+    assert has_chains(rings([20, 20])[0]) and not has_chains(links)
+    np.testing.assert_array_equal(teach(links, labels, seed=0).labels, labels)
+
+
+def test_labels_that_contradict_the_chains_lower_the_reliability():
+    links, owner = rings([30, 30])
+    given = np.arange(60) % 3 == 0
+    agreeing, mixed = (teach(links, np.where(given, y, -1), 0) for y in (owner, np.arange(60) % 2))
+    assert agreeing.reliability > 0.99 and mixed.reliability < 0.7
+
+
+def test_suggestions_cover_the_objects_without_a_label():
+    links, owner = rings([30, 8, 20, 12])
+    nothing = np.full(len(owner), -1)
+    assert sorted(owner[worth_labelling(links, nothing, 4)]) == [0, 1, 2, 3]
+    assert sorted(owner[worth_labelling(links, one_label_each(owner, [0]), 2, waiting=[35])]) == [2, 3]
+    assert sorted(worth_labelling(links, nothing, 999)) == list(range(len(owner)))
+
+
+def test_registration_ignores_gain_position_and_the_power_of_the_scale():
+    power, plain = choose_power(PIXELS), PIXELS[:4]
+    assert choose_power(PIXELS**2) == pytest.approx(power / 2, rel=0.01)
+    images = centred_images(plain, power)
+    np.testing.assert_allclose(centred_images(50 * plain**2, power / 2), images, atol=1e-3)
+    moved = centred_images(np.roll(plain, (6, -7), (1, 2)), power)
+    assert Gallery.of(images).correlate(moved, np.arange(4)[:, None], (0,)).min() > 0.95
+
+
+def test_correlation_is_the_best_over_shifts_at_each_turn():
+    images = centred_images(PIXELS[:2], 2.0)
+    detail = np.asarray(jax.vmap(matching._detail)(images))
+    turned = ndimage.rotate(detail[0], -10, reshape=False, order=1, mode="nearest")
+    expected = max(
+        np.corrcoef(turned[i : i + 48, j : j + 48].ravel(), detail[1, 4:52, 4:52].ravel())[0, 1]
+        for i in range(2, 7)
+        for j in range(2, 7)
+    )
+    found = Gallery.of(images).correlate(images, np.array([[1], [0]]), (-10, 10))[0, 0]
+    assert abs(found - expected).min() < 1e-3
+
+
+def test_a_limited_reach_still_finds_a_chips_own_code(monkeypatch):
+    monkeypatch.setattr(matching, "REACH", 100)
+    images = centred_images(np.concatenate([PIXELS, PIXELS[:, ::-1], PIXELS.swapaxes(1, 2)]), 2.0)
+    rows, scores = Gallery.of(images).shortlist(images, 3)
+    assert (rows[:, 0] == np.arange(len(images))).mean() > 0.9
+    assert (np.diff(scores) <= 0).all()
+
+
+def test_links_join_close_aspects_find_the_range_axis_and_are_cached(tmp_path, monkeypatch):
+    order, links = linked_pool(PIXELS, tmp_path)
+    best = np.argsort(-evidence(links))[: len(PIXELS)]
+    first, second = order[links.first[best]], order[links.second[best]]
+    assert (LABELS[first] == LABELS[second]).all() and np.median(abs(AZIMUTH[first] - AZIMUTH[second])) < 10
+    assert (links.range_axis, linked_pool(PIXELS.swapaxes(1, 2))[1].range_axis) == (0, 1)
+
+    monkeypatch.delattr(linking, "find_links")
+    reversed_order, again = linked_pool(PIXELS[::-1], tmp_path)
+    np.testing.assert_array_equal(PIXELS[::-1][reversed_order], PIXELS[order])
+    np.testing.assert_array_equal(again.correlation, links.correlation)
+
+
+@pytest.mark.parametrize("range_axis", [0, 1])
+def test_a_new_look_differs_and_keeps_the_object_in_the_middle(range_axis):
+    amplitude = relative_amplitude(np.roll(PIXELS[0], 6, 1), 2.0)
+    look = jax.jit(jax.vmap(lambda key: augment(amplitude, object_centre(amplitude), key, range_axis)))
+    looks = np.asarray(look(jax.random.split(jax.random.key(0), 8)))
+    assert looks.shape == (8, 48, 48) and looks.std(0).mean() > 0.1
+    assert abs(np.mean([ndimage.center_of_mass(look > 1.5) for look in looks], 0) - 23.5).max() < 4
+
+
+@given(st.floats(0.35, 0.85), st.integers(0, 99))
+def test_calibration_meets_its_accuracy_and_keeps_the_answers(accuracy, seed):
+    logits = 3 * np.random.default_rng(seed).normal(size=(50, 4))
+    probabilities = calibration.tempered(logits, calibration.temperature_for(logits, accuracy))
+    assert probabilities.max(1).mean() == pytest.approx(accuracy, abs=0.02)
+    weakened = calibration.diluted(probabilities, accuracy)
+    np.testing.assert_allclose(weakened.sum(1), 1)
+    np.testing.assert_array_equal(weakened.argmax(1), logits.argmax(1))

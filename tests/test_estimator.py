@@ -1,0 +1,127 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+from conftest import orbit
+from sklearn.base import clone
+from sklearn.datasets import make_blobs
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+
+from sarjax import ChipClassifier, ChipEncoder, LabelledKFold
+from sarjax.checkpoint import CheckpointError
+from sarjax.heads import make_head
+from sarjax.heads.frozen import freeze, thaw
+
+pytestmark = pytest.mark.usefixtures("short_epochs")
+(PIXELS, LABELS, _), (NEW, TRUTH, _) = orbit(), orbit(seed=1)
+SOME = np.where(np.arange(72) % 4 == 0, LABELS, -1)
+
+
+@pytest.fixture(scope="module")
+def fitted(short_epochs):
+    names = np.array(["a", "b", "c", -1], object)[SOME]
+    return ChipClassifier(scale="root", epochs=2).fit(PIXELS, names)
+
+
+def test_unlabelled_chips_are_no_class_and_count_in_no_score(fitted):
+    assert list(fitted.classes_) == ["a", "b", "c"]
+    truth = np.array(["a", "b", "c", "-1"])[np.where(SOME < 0, -1, TRUTH)]
+    assert fitted.score(NEW, truth) == np.mean(fitted.predict(NEW[::4]) == truth[::4]) > 0.9
+    with pytest.raises(ValueError, match="no labelled chip"):
+        fitted.score(NEW, np.full(72, -1))
+
+
+def test_folds_test_each_labelled_chip_once_and_no_other():
+    folds = list(LabelledKFold(3).split(PIXELS, SOME))
+    assert sorted(np.concatenate([test for _, test in folds])) == list(range(0, 72, 4))
+    assert all(len(train) + len(test) == 72 and set(SOME[test]) == {0, 1, 2} for train, test in folds)
+
+
+def test_cross_validation_and_pipelines_take_chips_of_any_size(tmp_path):
+    ragged = [np.pad(chip**2, (i % 3, i % 3), "reflect") for i, chip in enumerate(PIXELS)]
+    classifier = ChipClassifier(epochs=1, cache=tmp_path)
+    assert cross_val_score(classifier, ragged, SOME, cv=LabelledKFold(2), error_score="raise").min() > 0.6
+    pipeline = make_pipeline(ChipEncoder("pixels"), SVC()).fit(PIXELS**2, LABELS)
+    assert pipeline.score(NEW**2, TRUTH) > 0.6
+    pipeline[0].save(tmp_path / "encoder")
+    np.testing.assert_array_equal(
+        ChipEncoder.load(tmp_path / "encoder").transform(NEW), pipeline[0].transform(NEW)
+    )
+    with pytest.raises(ValueError, match="encoder alone"):
+        ChipClassifier.load(tmp_path / "encoder")
+
+
+def test_clones_are_unfitted_and_copies_agree(fitted, tmp_path):
+    with pytest.raises(NotFittedError):
+        clone(fitted).predict(NEW)
+    fitted.save(tmp_path / "model")
+    for copy in (ChipClassifier.load(tmp_path / "model"), pickle.loads(pickle.dumps(fitted))):
+        assert (copy.scale, copy.epochs) == ("root", 2)
+        np.testing.assert_array_equal(copy.predict_proba(NEW), fitted.predict_proba(NEW))
+        np.testing.assert_array_equal(copy.novelty(NEW), fitted.novelty(NEW))
+
+
+@pytest.mark.parametrize("method", ["registered", "pixels"])
+def test_an_object_that_was_never_seen_is_novel(method):
+    classifier = ChipClassifier(method, scale="root").fit(PIXELS[:48], SOME[:48])
+    assert roc_auc_score(TRUTH == 2, classifier.novelty(NEW)) > 0.9
+    unknown = classifier.unknown(NEW)
+    assert unknown[TRUTH == 2].mean() > 0.3 and unknown[TRUTH < 2].mean() < 0.1
+
+
+def test_an_interrupted_save_leaves_the_old_model(fitted, tmp_path, monkeypatch):
+    fitted.save(tmp_path / "model")
+    before = (tmp_path / "model").read_bytes()
+
+    def interrupted(file, **_):
+        file.write(b"half")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(np, "savez", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        fitted.save(tmp_path / "model")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seen.sizes": np.array([print])}, "damaged"),  # it would need unpickling
+        ({"familiar.codes": np.zeros(1)}, "damaged"),
+        ({"sarjax_model": np.array(json.dumps({"format_version": 99}))}, "upgrade sarjax"),
+    ],
+)
+def test_unusable_models_are_named(fitted, tmp_path, change, message):
+    fitted.save(tmp_path / "model.npz")
+    with np.load(tmp_path / "model.npz") as stored:
+        arrays = dict(stored) | change
+    np.savez(tmp_path / "model.npz", **arrays)
+    with pytest.raises(CheckpointError, match=f"model.npz.*{message}"):
+        ChipClassifier.load(tmp_path / "model.npz")
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("name", ["svm", "random_forest", "gradient_boosting", "xgboost", "linear"])
+def test_a_frozen_head_gives_the_same_probabilities(name, classes):
+    x, y = make_blobs(91, 8, centers=classes, cluster_std=8, random_state=0)
+    x = x.astype(np.float32)
+    head = make_head(name, epochs=2, n_estimators=10).fit(x[:41], y[:41])
+    np.testing.assert_allclose(thaw(name, freeze(name, head), classes)(x), head.predict_proba(x), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("chips", "message"),
+    [
+        (PIXELS.reshape(72, -1), "chip 0: "),
+        (-PIXELS, "chip 0: it has negative"),
+        (PIXELS[:5], "inconsistent"),
+    ],
+)
+def test_bad_arrays_are_refused(chips, message):
+    with pytest.raises(ValueError, match=message):
+        ChipClassifier().fit(chips, SOME)

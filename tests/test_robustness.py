@@ -1,0 +1,73 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from conftest import read_csv
+
+import data_builder
+from experiments import perturbations, robustness
+from sarjax.methods import Method, Registered
+
+
+@pytest.fixture
+def run(tiny, tmp_path, monkeypatch):
+    def load(*_, size=64):
+        margin = ((0, 0), *[((size - 64) // 2,) * 2] * 2)
+        return [replace(chips, pixels=np.pad(chips.pixels, margin, "edge")) for chips in tiny]
+
+    monkeypatch.setattr(data_builder, "load", load)
+    np.savez(tmp_path / "masks.npz", **{name: np.pad(np.ones((40, 40)), 20) for name in tiny[1].names})
+    return lambda *flags: robustness.main([f"--workdir={tmp_path}", "--shots=2", *flags])
+
+
+def test_each_check_gets_a_row_and_a_curve(run, tmp_path):
+    assert run("--methods=pixels", f"--masks={tmp_path}/masks.npz", "--shifts=1,12", "--looks=4") == 0
+    accuracy = {(r["check"], r["level"]): float(r["accuracy"]) for r in read_csv(tmp_path / "results.csv")}
+    assert len(accuracy) == len(read_csv(tmp_path / "tables/summary.csv")) == 8
+    assert min(accuracy["swapped_clutter", ""], accuracy["none", ""]) > 0.6
+    assert accuracy["clutter_only", ""] < 0.6 and accuracy["shift", "12"] < 0.6
+    assert (tmp_path / "figures/robustness.pdf").exists() and "Robustness" in (
+        tmp_path / "report.html"
+    ).read_text()
+
+
+def test_disturbed_chips_reuse_the_encoder_which_sees_only_its_own_labels(
+    run, tmp_path, no_report, monkeypatch
+):
+    shown = []
+    monkeypatch.setattr(Registered, "fit", lambda *a, **k: (shown.append(a[2]), Method.fit(*a, **k))[1])
+    checks = "--checks=shift,speckle,thin_pool,unequal_classes,unlabelled_classes"
+    assert run("--methods=registered", checks, "--pools=0.5") == 0
+    rows = {row["check"]: row for row in read_csv(tmp_path / "results.csv")}
+    assert rows["none"]["checkpoint"] == rows["shift"]["checkpoint"] == rows["speckle"]["checkpoint"]
+    assert [(labels >= 0).sum() for labels in shown] == [6, 6, 6, 4]
+    assert (len(shown[0]), len(shown[1]), rows["unlabelled_classes"]["n_test"]) == (24, 12, "10")
+    assert 18 <= len(shown[2]) < 24
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--checks=fog", "unknown check 'fog'"),
+        ("--checks=clutter_only", "--masks is needed"),
+        ("--masks=none.npz", "none.npz cannot be used"),
+        ("--shifts=99", "--shifts=99"),
+        ("--heads=readout", "pretext does not give"),
+    ],
+)
+def test_mistakes_are_named(run, capsys, flag, message):
+    assert run(flag) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_perturbations_change_only_what_they_say():
+    rng = np.random.default_rng(0)
+    wide, masks = rng.random((6, 128, 128), np.float32), np.zeros((6, 64, 64), bool)
+    masks[:, 20:40, 25:45], wide[:, 64, 64] = True, 9
+    plain, swapped = wide[:, 32:96, 32:96], perturbations.swapped_clutter(wide, masks, rng)
+    assert (swapped == plain)[masks].all() and (swapped != plain)[~masks].mean() > 0.99
+    assert perturbations.bare_ground(wide, masks).max() < 1
+    peaks = np.array([np.argwhere(chip == 9)[0] for chip in perturbations.shifted(wide, 8, rng)])
+    assert (abs(peaks - 32).max(1) == 8).all()
+    intensity = perturbations.speckled(np.ones_like(wide), 4, rng) ** 4
+    assert (intensity.mean(), intensity.var()) == pytest.approx((1, 1 / 4), rel=0.03)
