@@ -19,11 +19,11 @@ from experiments.protocol import Setup, add_label_flags, common_flags, fraction,
 from sarjax.preprocess import CHIP_SIZE
 
 CLUTTER = ("swapped_clutter", "clutter_only")
-CHECKS = (*CLUTTER, "shift", "speckle", "thin_pool", "unequal_classes", "unlabelled_classes")
+CHECKS = ("none", *CLUTTER, "shift", "speckle", "thin_pool", "unequal_classes", "unlabelled_classes")
 
 
 def chosen_checks(values: Any) -> Sequence[str]:
-    checks = values.checks or (*CLUTTER * bool(values.masks), "shift", "speckle", "thin_pool")
+    checks = values.checks or ("none", *CLUTTER * bool(values.masks), "shift", "speckle", "thin_pool")
     if unknown := [name for name in checks if name not in CHECKS]:
         raise UsageError(f"--checks: unknown check {unknown[0]!r}; choose from {', '.join(CHECKS)}")
     if set(checks) & set(CLUTTER) and not values.masks:
@@ -70,7 +70,9 @@ def poorer(setup: Setup, split: dict[str, Any], seed: int) -> Iterator[tuple[str
 
 def cells(setup: Setup) -> Iterator[Cell]:
     chips, test = setup.chips, setup.chips[setup.n_train :]
-    tests: list[tuple[str, Any, dict[str, Any]]] = [("none", None, {})]
+    tests: list[tuple[str, Any, dict[str, Any]]] = (
+        [("none", None, {})] if "none" in chosen_checks(setup.flags) else []
+    )
     for check, level, pixels in disturbed(setup.flags, test):
         tests.append((check, level, {"test": len(chips) + np.arange(len(test))}))
         chips += replace(test, pixels=pixels)

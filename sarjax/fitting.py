@@ -14,7 +14,7 @@ from sarjax import calibration
 from sarjax.chains.exemplars import REHEARSED, Exemplars
 from sarjax.chains.links import linked_pool
 from sarjax.chains.matching import centred_images
-from sarjax.chains.teacher import teach
+from sarjax.chains.teacher import framing_for, teach
 from sarjax.heads import HEADS, make_head
 from sarjax.heads.frozen import freeze
 from sarjax.methods import METHODS, Encoder, Method, make_method
@@ -69,7 +69,7 @@ def fit_model(
     learnt, temperature, accuracy = _fit_head(choice[1], encoder, pixels, labels, seed)
 
     # Where the pool has chains, objects that no label reached are not familiar.
-    taught, images = teach(links, labels, seed), centred_images(pixels, links.power)
+    taught, images = teach(links, labels, seed), centred_images(pixels, framing_for(links))
     known = taught.labels if taught.chained else np.zeros_like(labels)
     familiar, rows = Exemplars.of(images, known, links), np.flatnonzero(known >= 0)[: 2 * REHEARSED]
     rehearsed = familiar.match(images[rows], links.background[rows]).novelty

@@ -5,6 +5,7 @@ from conftest import orbit
 import data_builder
 from sarjax.chains import student
 from sarjax.chains.links import linked_pool
+from sarjax.chains.registration import Framing
 from sarjax.chains.teacher import teach
 from sarjax.heads import make_head
 from sarjax.methods import Chain, Registered, load_encoder, save_encoder
@@ -60,7 +61,7 @@ def test_it_needs_two_classes():
 
 
 def test_small_classes_are_repeated_and_unreached_chips_left_out():
-    *_, labels = student.examples(PIXELS, np.repeat([0, 1, -1], [50, 2, 20]), 2.0)
+    *_, labels = student.examples(PIXELS, np.repeat([0, 1, -1], [50, 2, 20]), Framing(2.0))
     assert list(np.bincount(labels)) == [50, 32]
 
 

@@ -15,7 +15,7 @@ from sarjax.chains.augment import augment
 from sarjax.chains.grouping import evidence, merge_tree, worth_labelling
 from sarjax.chains.links import Links, linked_pool
 from sarjax.chains.matching import Gallery, centred_images
-from sarjax.chains.registration import choose_power, object_centre, relative_amplitude
+from sarjax.chains.registration import Framing, choose_power, object_centre, relative_amplitude
 from sarjax.chains.teacher import has_chains, teach
 
 PIXELS, LABELS, AZIMUTH = orbit()
@@ -82,14 +82,14 @@ def test_suggestions_cover_the_objects_without_a_label():
 def test_registration_ignores_gain_position_and_the_power_of_the_scale():
     power, plain = choose_power(PIXELS), PIXELS[:4]
     assert choose_power(PIXELS**2) == pytest.approx(power / 2, rel=0.01)
-    images = centred_images(plain, power)
-    np.testing.assert_allclose(centred_images(50 * plain**2, power / 2), images, atol=1e-3)
-    moved = centred_images(np.roll(plain, (6, -7), (1, 2)), power)
+    images = centred_images(plain, Framing(power))
+    np.testing.assert_allclose(centred_images(50 * plain**2, Framing(power / 2)), images, atol=1e-3)
+    moved = centred_images(np.roll(plain, (6, -7), (1, 2)), Framing(power))
     assert Gallery.of(images).correlate(moved, np.arange(4)[:, None], (0,)).min() > 0.95
 
 
 def test_correlation_is_the_best_over_shifts_at_each_turn():
-    images = centred_images(PIXELS[:2], 2.0)
+    images = centred_images(PIXELS[:2], Framing(2.0))
     detail = np.asarray(jax.vmap(matching._detail)(images))
     turned = ndimage.rotate(detail[0], -10, reshape=False, order=1, mode="nearest")
     expected = max(
@@ -103,7 +103,7 @@ def test_correlation_is_the_best_over_shifts_at_each_turn():
 
 def test_a_limited_reach_still_finds_a_chips_own_code(monkeypatch):
     monkeypatch.setattr(matching, "REACH", 100)
-    images = centred_images(np.concatenate([PIXELS, PIXELS[:, ::-1], PIXELS.swapaxes(1, 2)]), 2.0)
+    images = centred_images(np.concatenate([PIXELS, PIXELS[:, ::-1], PIXELS.swapaxes(1, 2)]), Framing(2.0))
     rows, scores = Gallery.of(images).shortlist(images, 3)
     assert (rows[:, 0] == np.arange(len(images))).mean() > 0.9
     assert (np.diff(scores) <= 0).all()

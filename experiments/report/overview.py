@@ -20,7 +20,7 @@ def overview(run: StoredRun) -> Iterator[Plate]:
     """The run's main plot first."""
     if run.about["experiment"] == "ablation":
         yield ablation(run)
-    if len(run.all_rows) > len(run.rows):
+    if any(row.get("check", "none") != "none" for row in run.all_rows):
         yield robustness(run)
     if len(group(run.rows, budget(run.rows))) > 1:
         yield accuracy_by_labels(run)

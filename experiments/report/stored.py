@@ -29,8 +29,8 @@ class StoredRun:
 
     @cached_property
     def rows(self) -> list[Row]:
-        """The rows that no robustness check has changed, if any have finished."""
-        return [row for row in self.all_rows if row.get("check", "none") == "none"] or self.all_rows
+        """The rows under one robustness check, if there are any: the first, which is `none` if it was run."""
+        return next(iter(group(self.all_rows, "check", "level").values()))
 
     @property
     def title(self) -> str:

@@ -7,7 +7,8 @@ from flax import nnx
 
 from sarjax.chains.links import Links
 from sarjax.chains.matching import CODE_LENGTH, Gallery, centred_images
-from sarjax.chains.registration import WINDOW
+from sarjax.chains.registration import WINDOW, Framing
+from sarjax.chains.teacher import framing_for
 
 TURNS = (-5, 0, 5)
 CANDIDATES = 15
@@ -46,18 +47,19 @@ class Exemplars(nnx.Module):
         self.labels = nnx.Variable(np.zeros(count, np.int32))
         self.background = nnx.Variable(np.zeros(count, np.float32))
         self.power = nnx.Variable(np.zeros((), np.float32))
+        self.recentre = nnx.Variable(np.zeros((), np.int32))
 
     @classmethod
     def of(
         cls, images: np.ndarray, labels: np.ndarray, links: Links, *, mirrored: bool = True
     ) -> "Exemplars":
-        """From the centred images of the pool that `links` describes. Those labelled −1 are left out."""
+        """From the pool that `links` describes, centred by its `framing_for`, less chips labelled −1."""
         rows = np.flatnonzero(labels >= 0)
         images = images[rows]
         if mirrored and len(rows) <= MIRRORED_UP_TO:
             rows, images = np.tile(rows, 2), np.concatenate([images, np.flip(images, 2 - links.range_axis)])
         exemplars, known = cls(len(rows)), {"labels": labels[rows], "background": links.background[rows]}
-        for name, value in (Gallery.of(images)._asdict() | known | {"power": links.power}).items():
+        for name, value in (Gallery.of(images)._asdict() | known | framing_for(links)._asdict()).items():
             getattr(exemplars, name).get_value()[...] = value
         return exemplars
 
@@ -73,7 +75,7 @@ class Exemplars(nnx.Module):
 
     def centre(self, chips: np.ndarray) -> np.ndarray:
         """(N, 64, 64) chips as the images that `match` takes."""
-        return centred_images(chips, float(self._array("power")))
+        return centred_images(chips, Framing(float(self._array("power")), bool(self._array("recentre"))))
 
     def match(self, images: np.ndarray, backgrounds: np.ndarray | None = None) -> Matches:
         """Match centred images.

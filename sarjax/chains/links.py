@@ -9,7 +9,7 @@ import sarjax
 from data_builder.copies import fingerprint
 from data_builder.files import replacing
 from sarjax.chains.matching import Gallery, centred_images
-from sarjax.chains.registration import choose_power
+from sarjax.chains.registration import Framing, choose_power
 
 TURNS = (-20, -15, -10, -6, -3, 0, 3, 6, 10, 15, 20)  # degrees
 DIRECT, MIRRORED = 40, 24  # candidates for each chip
@@ -50,7 +50,7 @@ def linked_pool(chips: np.ndarray, cache: Path | None = None) -> tuple[np.ndarra
 def find_links(chips: np.ndarray) -> Links:
     """Link (N, 64, 64) chips. Time and memory grow in proportion to N."""
     count, power = len(chips), choose_power(chips)
-    images = centred_images(chips, power)
+    images = centred_images(chips, Framing(power))
     range_axis = _range_axis(images)
     # Most objects are symmetric, so one at aspect −θ looks like its mirror image at θ.
     sides = images, np.flip(images, 2 - range_axis)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from sarjax.chains.registration import WINDOW, centred, smooth
+from sarjax.chains.registration import WINDOW, Framing, centred, smooth
 from sarjax.training.inference import in_batches
 
 SHIFT = 2  # pixels searched each way, after centring
@@ -20,14 +20,14 @@ CODE_TURNS = (-8, 0, 8)
 REACH = 4096  # the most codes that one chip's are compared with, whatever the size of the pool
 
 
-def centred_images(chips: np.ndarray, power: float) -> np.ndarray:
+def centred_images(chips: np.ndarray, framing: Framing) -> np.ndarray:
     """(N, SIDE, SIDE): what the rest of this module takes."""
-    return in_batches(partial(_centred_images, np.float32(power)), chips)
+    return in_batches(partial(_centred_images, framing), chips)
 
 
 @jax.jit
-def _centred_images(power: jax.Array, chips: jax.Array) -> jax.Array:
-    return jax.vmap(lambda chip: centred(chip, power, SIDE))(chips)
+def _centred_images(framing: Framing, chips: jax.Array) -> jax.Array:
+    return jax.vmap(lambda chip: centred(chip, framing, SIDE))(chips)
 
 
 @cache
@@ -139,7 +139,7 @@ class Gallery(NamedTuple):
 def _alike(codes: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     """Small blocks of similar codes, from halving along the direction of most spread."""
     if len(rows) <= 64:
-        yield rows
+        yield from [rows] * bool(len(rows))
         return
     spread = codes[rows] - codes[rows].mean(0)
     for half in np.array_split(np.argsort(spread @ np.linalg.eigh(spread.T @ spread)[1][:, -1]), 2):

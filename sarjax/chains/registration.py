@@ -1,5 +1,7 @@
 """Putting one chip on the scale of its ground, and its object in the middle. Batch with `jax.vmap`."""
 
+from typing import Any, NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,9 +12,16 @@ OBJECT_LEVEL = 0.8  # the smoothed logarithm above which a pixel belongs to the 
 CONTRAST = 10.0  # a typical chip's 99th percentile of amplitude over its median
 
 
-def smooth(image: jax.Array, sigma: float, step: int = 1) -> jax.Array:
-    """Gaussian smoothing of an (H, H) image, kept at every `step`th pixel."""
-    position = np.arange(len(image))
+class Framing(NamedTuple):
+    """How all the chips of a pool, and those compared with it, are prepared."""
+
+    power: Any  # see `choose_power`
+    recentre: Any = True  # on the object; if not, the middle of the chip is kept
+
+
+def smooth(image: Any, sigma: float, step: int = 1) -> Any:
+    """Gaussian smoothing of (..., H, H) images, kept at every `step`th pixel."""
+    position = np.arange(image.shape[-1])
     taps = np.exp(-0.5 * ((position[step // 2 :: step, None] - position) / sigma) ** 2)
     taps = np.where(taps > 1e-4, taps / taps.sum(1, keepdims=True), 0).astype(np.float32)  # no denormals
     return taps @ image @ taps.T
@@ -58,9 +67,14 @@ def reflect(index: jax.Array, size: int) -> jax.Array:
     return jnp.abs(size - 1 - jnp.abs(size - 1 - jnp.abs(jnp.round(index)))).astype(jnp.int32)
 
 
-def centred(chip: jax.Array, power: float | jax.Array, size: int = WINDOW) -> jax.Array:
-    """The logarithm of the size×size about the chip's object."""
-    amplitude = relative_amplitude(chip, power)
-    corner = jnp.round(object_centre(amplitude) - (size - 1) / 2)
-    rows, columns = reflect(corner[:, None] + jnp.arange(size)[None], len(chip))
+def register(chip: jax.Array, framing: Framing) -> tuple[jax.Array, jax.Array]:
+    """A chip's `relative_amplitude`, and the point to centre it on."""
+    amplitude = relative_amplitude(chip, framing.power)
+    return amplitude, jnp.where(framing.recentre, object_centre(amplitude), (len(chip) - 1) / 2)
+
+
+def centred(chip: jax.Array, framing: Framing, size: int) -> jax.Array:
+    """The logarithm of the size×size about that point."""
+    amplitude, centre = register(chip, framing)
+    rows, columns = reflect(jnp.round(centre - (size - 1) / 2)[:, None] + jnp.arange(size)[None], len(chip))
     return logarithm(amplitude[rows][:, columns])

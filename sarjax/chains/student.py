@@ -10,7 +10,7 @@ import numpy as np
 import optax
 
 from sarjax.chains.augment import augment
-from sarjax.chains.registration import object_centre, relative_amplitude
+from sarjax.chains.registration import Framing, register
 from sarjax.models.norm import Training
 from sarjax.training.inference import in_batches
 from sarjax.training.step import Batch, Objective
@@ -36,15 +36,14 @@ class Student(Objective):
         return optax.adamw(learning_rate, b2=0.99, weight_decay=0.1, mask=["kernel" in n for n in names])
 
 
-def examples(chips: np.ndarray, labels: np.ndarray, power: float) -> tuple[np.ndarray, ...]:
+def examples(chips: np.ndarray, labels: np.ndarray, framing: Framing) -> tuple[np.ndarray, ...]:
     """One epoch's arrays for `Student`. Small classes are repeated, and chips labelled −1 left out."""
     members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
     share = max(sum(map(len, members)), SHORTEST_EPOCH) // len(members)
     rows = np.concatenate([np.resize(rows, max(share, len(rows))) for rows in members])
-    return *in_batches(partial(_register, np.float32(power)), chips[rows]), labels[rows]
+    return *in_batches(partial(_register, framing), chips[rows]), labels[rows]
 
 
 @jax.jit
-def _register(power: jax.Array, chips: jax.Array) -> tuple[jax.Array, jax.Array]:
-    amplitudes = jax.vmap(partial(relative_amplitude, power=power))(chips)
-    return amplitudes, jax.vmap(object_centre)(amplitudes)
+def _register(framing: Framing, chips: jax.Array) -> tuple[jax.Array, jax.Array]:
+    return jax.vmap(lambda chip: register(chip, framing))(chips)

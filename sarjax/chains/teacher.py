@@ -6,6 +6,7 @@ import numpy as np
 
 from sarjax.chains.grouping import evidence, inherited_labels, merge_tree
 from sarjax.chains.links import Links
+from sarjax.chains.registration import Framing
 
 TREES = 21
 JITTER = 0.008  # added to each link's evidence, so that the trees differ where it is doubtful
@@ -26,6 +27,11 @@ def has_chains(links: Links) -> bool:
     return len(np.union1d(links.first[turned], links.second[turned])) > 0.7 * len(links.background)
 
 
+def framing_for(links: Links) -> Framing:
+    """Chains show that chips can be centred on their brightest part. Without them, their cutter knew best."""
+    return Framing(links.power, has_chains(links))
+
+
 def teach(links: Links, labels: np.ndarray, seed: int) -> Teaching:
     """Spread labels from 0 to K − 1 over the chips labelled −1, by the vote of jittered merge trees."""
     chained, rng = has_chains(links), np.random.default_rng([seed, 4])
@@ -36,12 +42,15 @@ def teach(links: Links, labels: np.ndarray, seed: int) -> Teaching:
         tree = merge_tree(links, given, rng.normal(0, JITTER, len(links.first)))
         return inherited_labels(tree, TRUSTED_WITH_CHAINS if chained else TRUSTED_WITHOUT)[: len(given)]
 
+    def vote(given: np.ndarray, trees: int) -> tuple[np.ndarray, np.ndarray]:
+        votes = np.zeros((len(given), given.max() + 2))
+        for _ in range(trees):
+            votes[np.arange(len(given)), spread(given)] += 1 / trees
+        return np.where(votes[:, -1] < 0.5, votes[:, :-1].argmax(1), -1), votes.max(1)
+
     if not chained:
         return Teaching(spread(labels), chained, 1.0)
-    votes = np.zeros((len(labels), labels.max() + 2))
-    for _ in range(TREES):
-        votes[np.arange(len(labels)), spread(labels)] += 1 / TREES
-    taught = np.where(votes[:, -1] < 0.5, votes[:, :-1].argmax(1), -1)
+    taught, agreement = vote(labels, TREES)
 
     # Hide some labels, and see whether the chains find them. No class loses all its labels.
     given = np.flatnonzero(labels >= 0)
@@ -49,8 +58,9 @@ def teach(links: Links, labels: np.ndarray, seed: int) -> Teaching:
     spare = given[np.bincount(labels[given])[labels[given]] > 1]
     right = tried = 0
     for hidden in filter(len, (spare[fold::FOLDS] for fold in range(FOLDS))):
-        found = spread(np.where(np.isin(np.arange(len(labels)), hidden), -1, labels))[hidden]
+        found = vote(np.where(np.isin(np.arange(len(labels)), hidden), -1, labels), 3)[0][hidden]
         right, tried = right + (found == labels[hidden]).sum(), tried + (found >= 0).sum()
-    # With few to hide, lean on the trees' agreement, whose cube tracked accuracy on development chips.
-    spread_right = (right + 10 * votes[taught >= 0].max(1).mean() ** 3) / (tried + 10)
-    return Teaching(taught, chained, float(1 - max(0, 1 - spread_right) * (labels[taught >= 0] < 0).mean()))
+    # With few to hide, lean on the trees' agreement, in a form that tracked accuracy on development chips.
+    agreed = np.minimum(1, agreement[taught >= 0] / 0.9).mean() ** 4
+    spread_wrong = 1 - (right + 10 * agreed) / (tried + 10)
+    return Teaching(taught, chained, float(1 - spread_wrong * (labels[taught >= 0] < 0).mean()))

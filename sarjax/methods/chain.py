@@ -14,8 +14,9 @@ from sarjax.chains import student
 from sarjax.chains.exemplars import REHEARSED, Exemplars
 from sarjax.chains.links import linked_pool
 from sarjax.chains.matching import MARGIN, centred_images
+from sarjax.chains.outline import Outline
 from sarjax.chains.registration import WINDOW
-from sarjax.chains.teacher import teach
+from sarjax.chains.teacher import Teaching, framing_for, teach
 from sarjax.methods.base import Method
 from sarjax.models.chain_cnn import ChainCnn
 from sarjax.training.inference import infer
@@ -23,6 +24,8 @@ from sarjax.training.loop import History, Monitor, Plan, train
 
 SURE = 0.9  # above this probability, the network needs no second opinion
 MATCH_WEIGHT = 40.0  # log-odds for each unit of correlation
+OUTLINE_WEIGHT = 10.0
+PRIOR_TRIALS = 200
 SURE_WEIGHT = 2.0  # stands in for the second opinion's agreement
 
 
@@ -31,6 +34,7 @@ class ChainModel(nnx.Module):
 
     def __init__(self, cnn: ChainCnn, exemplars: Exemplars) -> None:
         self.cnn, self.exemplars = cnn, exemplars
+        self.outline = Outline(cnn.logits.out_features)
         self.temperature = nnx.Variable(np.ones((), np.float32))
         self.reliability = nnx.Variable(np.ones((), np.float32))
         self.expected_accuracy = nnx.Variable(np.ones((), np.float32))
@@ -49,25 +53,28 @@ class ChainModel(nnx.Module):
                 images[unsure], None if backgrounds is None else backgrounds[unsure]
             )
             logits[unsure] += MATCH_WEIGHT * matches.by_class(logits.shape[1])
+            logits[unsure] += OUTLINE_WEIGHT * self.outline(images[unsure])
         return logits, embeddings
 
     def calibrate(
-        self, images: np.ndarray, backgrounds: np.ndarray, truth: np.ndarray, reliability: float
+        self, images: np.ndarray, backgrounds: np.ndarray, known: np.ndarray, taught: Teaching
     ) -> None:
         """Rehearse on the pool. The network has seen it, so only the exemplars' answers are scored."""
-        classes, rows = self.sizes["classes"], np.flatnonzero(truth >= 0)
-        rows = rows[np.bincount(truth[rows])[truth[rows]] > 1][:REHEARSED]
-        correct = np.zeros(0, bool)
-        if len(rows):
-            correct = (
-                self.exemplars.match(images[rows], backgrounds[rows]).by_class(classes).argmax(1)
-                == truth[rows]
-            )
-        accuracy = calibration.estimated_accuracy(correct, classes)
+        counts, rows = np.bincount(known[known >= 0]), np.flatnonzero(known >= 0)
+        rows = rows[counts[known[rows]] > 1][:REHEARSED]
+        correct = (
+            self.exemplars.match(images[rows], backgrounds[rows]).by_class(len(counts)).argmax(1)
+            == known[rows]
+        )
         logits, _ = self.logits(images[:REHEARSED], backgrounds[:REHEARSED])
+        if taught.chained:
+            accuracy = calibration.estimated_accuracy(correct, len(counts))
+        else:  # a few labels give a noisy figure: lean on the temperature that suited development chips
+            usual = calibration.tempered(logits, 11 / counts.mean() ** (1 / 3)).max(1).mean()
+            accuracy = (correct.sum() + PRIOR_TRIALS * usual) / (len(correct) + PRIOR_TRIALS)
         self.temperature.set_value(np.array(calibration.temperature_for(logits, accuracy), np.float32))
-        self.reliability.set_value(np.array(reliability, np.float32))
-        self.expected_accuracy.set_value(np.array(accuracy * reliability, np.float32))
+        self.reliability.set_value(np.array(taught.reliability, np.float32))
+        self.expected_accuracy.set_value(np.array(accuracy * taught.reliability, np.float32))
 
 
 def _forward(cnn: ChainCnn, images: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -107,17 +114,19 @@ class Chain(Method):
         chips, labels = chips[order], labels[order]
         taught = teach(links, labels, seed)
         cnn = ChainCnn(WINDOW, int(labels.max()) + 1, rngs=nnx.Rngs(seed))
-        data = student.examples(chips, taught.labels, links.power)
+        data = student.examples(chips, taught.labels, framing_for(links))
         plan = Plan(self.epochs, self.batch_size, self.learning_rate, warmup_epochs=self.epochs // 10)
         objective, nothing = student.Student(links.range_axis), np.zeros(len(data[0]), bool)
         history = train(cnn, objective, data, nothing, plan, seed, monitor)
 
-        images = centred_images(chips, links.power)
+        images = centred_images(chips, framing_for(links))
         _silence_if_wrong(cnn, images[taught.labels >= 0], taught.labels[taught.labels >= 0])
         # Without chains the labels reached only copies, which would crowd the other classes out of a match.
         known = taught.labels if taught.chained else labels
         model = ChainModel(cnn, Exemplars.of(images, known, links, mirrored=taught.chained))
-        model.calibrate(images, links.background, known, taught.reliability)
+        if not taught.chained:
+            model.outline.fit(images, labels)
+        model.calibrate(images, links.background, known, taught)
         history.seconds = max(history.seconds, time.perf_counter() - started)
         return model, history
 

@@ -10,6 +10,7 @@ from sarjax.calibration import tempered
 from sarjax.chains.exemplars import Exemplars
 from sarjax.chains.links import linked_pool
 from sarjax.chains.matching import centred_images
+from sarjax.chains.teacher import framing_for
 from sarjax.methods.base import Method
 from sarjax.training.loop import History, Monitor
 
@@ -38,7 +39,7 @@ class Registered(Method):
         self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
     ) -> tuple[nnx.Module, History]:
         order, links = linked_pool(chips, monitor.cache)
-        images = centred_images(chips[order], links.power)
+        images = centred_images(chips[order], framing_for(links))
         return Neighbours(Exemplars.of(images, labels[order], links, mirrored=False)), History()
 
     def encode(self, network: Any, chips: np.ndarray) -> np.ndarray:
