@@ -43,7 +43,7 @@ python=$(readlink -f "$venv")/bin/python
 case ${1:--} in
 test)
     cd "$root"
-    exec "$python" -m pytest "${@:2}"
+    exec "$python" -m pytest --numprocesses=2 --dist=loadfile "${@:2}"
     ;;
 -*)
     [[ " $*" =~ \ --?(dataset|flagfile) ]] || set -- --flagfile="$root/experiments/configs/demo.flags" "$@"

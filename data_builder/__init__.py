@@ -32,7 +32,8 @@ def load(
     if name not in DATASETS:
         raise DataError(f"unknown data set {name!r}; choose from {', '.join(DATASETS)}")
     if name == "folder":
-        from data_builder.folder import Reading, load_folder
+        from data_builder.folder import load_folder
+        from data_builder.reading import Reading
 
         if data_dir is None:
             raise DataError("folder needs the folder that holds your class folders")

@@ -7,8 +7,8 @@ from absl import flags
 
 import data_builder
 from data_builder import Chips, DataError
-from data_builder.folder import SMALLEST_WINDOW
 from data_builder.formats.raster import LARGEST_SIDE, SCALES
+from data_builder.reading import SMALLEST_WINDOW
 from experiments.cli import blame
 
 FOLDER_FLAGS = ("scale", "band", "window", "split_seed")

@@ -13,7 +13,8 @@ from sklearn.model_selection import BaseCrossValidator, StratifiedKFold
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from data_builder.folder import Reading
+from data_builder.pool import Pool
+from data_builder.reading import Reading
 from sarjax.fitting import choose, fit_encoder, fit_model
 from sarjax.model import Model
 from sarjax.model_file import load_model, save_model
@@ -25,13 +26,13 @@ def is_labelled(y: Any) -> np.ndarray:
     return np.array([label not in (-1, "-1") for label in column_or_1d(y).tolist()], bool)
 
 
-def _numbered(y: Any) -> tuple[np.ndarray, np.ndarray]:
+def _numbered(y: Any) -> tuple[list[Any], list[int]]:
     """The sorted classes, and each chip's index among them or −1."""
     labelled, numbers = is_labelled(y), np.full(len(y), -1)
     given = np.array(column_or_1d(y)[labelled].tolist())
     check_classification_targets(given)
     classes, numbers[labelled] = np.unique(given, return_inverse=True)
-    return classes, numbers
+    return classes.tolist(), numbers.tolist()
 
 
 def _chips(X: Any) -> list[Any]:
@@ -43,10 +44,11 @@ def _chips(X: Any) -> list[Any]:
 class _ChipEstimator(BaseEstimator):
     model_: Model
 
-    def _reading(self, chips: list[Any]) -> tuple[Reading, list[Any]]:
-        reading = Reading(self.scale, self.band, self.window)
-        surveyed = reading.survey(chips)
-        return reading.fitted(surveyed), surveyed
+    def _pool(self, X: Any, y: Any) -> Pool:
+        chips = _chips(X)
+        check_consistent_length(chips, y)
+        classes, labels = ([], [-1] * len(chips)) if y is None else _numbered(y)
+        return Pool.read(chips, labels, classes, Reading(self.scale, self.band, self.window))
 
     def _monitor(self) -> Monitor:
         return Monitor(cache=self.cache and Path(self.cache).expanduser())
@@ -108,13 +110,8 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        choice, chips = choose(self.method, self.head, self.epochs), _chips(X)
-        check_consistent_length(chips, y)
-        (classes, labels), (reading, surveyed) = _numbered(y), self._reading(chips)
-        pixels, seed = reading.pixels(chips), self.random_state or 0
-        self.model_ = fit_model(
-            reading, pixels, surveyed, labels, classes.tolist(), choice, seed, self._monitor()
-        )
+        choice = choose(self.method, self.head, self.epochs)
+        self.model_ = fit_model(self._pool(X, y), choice, self.random_state or 0, self._monitor())
         return self
 
     @property
@@ -175,13 +172,10 @@ class ChipEncoder(TransformerMixin, _ChipEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        chips = _chips(X)
-        check_consistent_length(chips, y)
-        labels = np.full(len(chips), -1) if y is None else _numbered(y)[1]
-        method, _ = choose(self.method or ("chain" if labels.max() >= 0 else "pretext"), None, self.epochs)
-        reading, _ = self._reading(chips)
-        encoder = fit_encoder(method, reading.pixels(chips), labels, self.random_state or 0, self._monitor())
-        self.model_ = Model(reading, encoder)
+        pool = self._pool(X, y)
+        method, _ = choose(self.method or ("chain" if pool.classes else "pretext"), None, self.epochs)
+        encoder = fit_encoder(method, pool.pixels, pool.labels, self.random_state or 0, self._monitor())
+        self.model_ = Model(pool.reading, encoder)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -200,7 +194,7 @@ class LabelledKFold(BaseCrossValidator):
         return self.n_splits
 
     def _iter_test_indices(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[np.ndarray]:
-        labels = _numbered(y)[1]
+        labels = np.array(_numbered(y)[1])
         rows, folds = (
             np.flatnonzero(labels >= 0),
             StratifiedKFold(self.n_splits, shuffle=True, random_state=self.random_state),

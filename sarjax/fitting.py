@@ -1,15 +1,13 @@
 """From a user's chips and labels to a `Model`, for the estimators and the command alike."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from data_builder.folder import Reading, Surveyed
+from data_builder.pool import Pool
 from sarjax import calibration
 from sarjax.chains.exemplars import REHEARSED, Exemplars
 from sarjax.chains.links import linked_pool
@@ -46,17 +44,9 @@ def fit_encoder(
     return method.fit(pixels[rows], labels[rows], seed=seed, monitor=monitor)
 
 
-def fit_model(
-    reading: Reading,
-    pixels: np.ndarray,
-    surveyed: Sequence[Surveyed],
-    labels: np.ndarray,
-    classes: Sequence[Any],
-    choice: tuple[Method, str],
-    seed: int,
-    monitor: Monitor,
-) -> Model:
+def fit_model(pool: Pool, choice: tuple[Method, str], seed: int, monitor: Monitor) -> Model:
     """Train the encoder and the head, calibrate them, and learn what is familiar."""
+    _, surveyed, labels, classes, reading, pixels = pool
     if len(classes) < 2:
         raise ValueError(f"a classifier needs labels of at least two classes, and has {len(classes)}")
     sizes = [(*chip.shape, label) for chip, label in zip(surveyed, labels, strict=True) if label >= 0]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from data_builder.folder import Reading
+from data_builder.reading import Reading
 from sarjax import calibration
 from sarjax.chains.exemplars import Exemplars
 from sarjax.methods import Encoder

@@ -9,7 +9,7 @@ import numpy as np
 
 import sarjax
 from data_builder.files import check_replaceable, is_archive_with, replacing
-from data_builder.folder import Reading
+from data_builder.reading import Reading
 from sarjax import checkpoint
 from sarjax.chains.exemplars import Exemplars
 from sarjax.methods import blank_encoder, encoder_config

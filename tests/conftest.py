@@ -13,6 +13,7 @@ import data_builder
 from data_builder import Chips
 from data_builder.scattering import random_vehicle, render
 
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # test processes share a GPU
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -26,6 +27,7 @@ FIXTURES = ROOT / "tests" / "fixtures"
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SARJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("compiled")))  # subprocesses'
         yield
 
 

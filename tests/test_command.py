@@ -94,9 +94,12 @@ def test_renaming_and_shuffling_the_files_changes_no_answer(home, tmp_path):
     for name, order in (("one", np.arange(72)), ("two", np.random.default_rng(0).permutation(72))):
         few, root = order % 24 == 0, tmp_path / name
         write_chips(root / "classes", PIXELS[order][few], LABELS[order][few])
-        write_chips(root / "pool", PIXELS[order][~few], [0] * 69, [name])
+        write_chips(root / "classes", PIXELS[order][~few], [0] * 69, [name])  # the pool, which is no class
         assert (
-            sarjax("fit", root / "classes", f"--unlabeled={root}/pool", "--epochs=2", f"--out={root}/m") == 0
+            sarjax(
+                "fit", root / "classes", f"--unlabeled={root}/classes/{name}", "--epochs=2", f"--out={root}/m"
+            )
+            == 0
         )
         assert sarjax("predict", root / "m", home / "test", f"--out={root}/p.csv") == 0
         answers.append(read_csv(root / "p.csv"))

@@ -5,14 +5,24 @@ from conftest import ROOT
 
 from experiments import ablation, crossval, ksweep
 from experiments.cli import CONFIGS
+from sarjax.cli import ABOUT, _parser
 
 
-def test_the_python_example_runs(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("page", "floor"), [("methods.md", 0.5), ("python.md", 0.8)])
+def test_the_python_examples_run(page, floor, tmp_path, monkeypatch):
     pytest.importorskip("tensorflow_datasets")
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/methods.md").read_text(), re.DOTALL)
     monkeypatch.chdir(tmp_path)
-    exec(example, names := {})
-    assert names["accuracy"] > 0.5
+    exec(
+        "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)),
+        names := {},
+    )
+    assert names["accuracy"] > floor
+
+
+def test_the_documented_commands_parse():
+    text = "".join(path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")))
+    commands = re.findall(r"^    sarjax ([^#\n]+)", text, re.MULTILINE)
+    assert {_parser().parse_args(command.split()).command for command in commands} == set(ABOUT)
 
 
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.flags")), ids=lambda path: path.name)
@@ -27,5 +37,13 @@ def test_each_flag_file_lists_cells_for_the_command_it_names(path, tiny, tmp_pat
     monkeypatch.setattr("experiments.runner.Run.__init__", stop)
     monkeypatch.chdir(tmp_path)
     assert command.main([f"--flagfile={path.name}", *["--per_class=10"] * (command is crossval)]) == 130
-    expected = {"demo": 18, "paper": 60, "mstar": 60, "simclr": 60, "crossval": 15, "ablation": 17}
+    expected = {
+        "demo": 18,
+        "paper": 60,
+        "mstar": 60,
+        "simclr": 60,
+        "crossval": 15,
+        "ablation": 17,
+        "chain": 25,
+    }
     assert len(listed) == expected[path.stem]

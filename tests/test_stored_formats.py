@@ -1,12 +1,15 @@
 """What users have stored must open in every later release. Never regenerate these fixtures."""
 
+import json
 import shutil
 
 import numpy as np
 import pytest
-from conftest import FIXTURES, read_csv
+from conftest import FIXTURES, read_csv, write_chips
 
 from experiments.report import __main__ as report
+from sarjax import ChipClassifier, ChipEncoder
+from sarjax.cli import main
 from sarjax.methods import load_encoder
 
 RIPPLES = np.sin(np.arange(2 * 64 * 64).reshape(2, 64, 64) ** 1.5 / 999)
@@ -39,3 +42,33 @@ def test_built_data_set_1():
     assert (list(train.names), list(test.labels), train.simulated) == (["a/train", "b/train"], [0, 1], True)
     assert (list(train.azimuth), list(test.elevation)) == ([10.5, 11.5], [17, 17])
     np.testing.assert_array_equal(test.pixels[1, 0], np.arange(32, 96) + 1)
+
+
+@pytest.mark.parametrize(
+    "head", ["readout", "svm", "random_forest", "gradient_boosting", "xgboost", "linear"]
+)
+def test_model_1_gives_the_answers_stored_with_it(head):
+    """The `readout` model is `chain`, and the others are `registered`."""
+    classifier = ChipClassifier.load(FIXTURES / "model-1" / f"{head}.model")
+    expected = json.loads((FIXTURES / "model-1" / "answers.json").read_text())[head]
+    assert (list(classifier.classes_), classifier.head, classifier.window) == (["a", "b", "c"], head, 64)
+    np.testing.assert_allclose(classifier.predict_proba(RIPPLES + 1), expected["probabilities"], atol=1e-3)
+    np.testing.assert_allclose(classifier.novelty(RIPPLES + 1), expected["novelty"], atol=1e-3)
+
+
+def test_embedding_1_and_evaluation_1_are_what_the_command_writes(tmp_path):
+    stored = FIXTURES / "model-1"
+    write_chips(tmp_path / "chips", RIPPLES + 1, [0, 1])
+    for command, out in (("embed", "features.npz"), ("evaluate", "")):
+        assert main([command, f"{stored}/readout.model", f"{tmp_path}/chips", f"--out={tmp_path / out}"]) == 0
+    with np.load(stored / "features.npz") as old, np.load(tmp_path / "features.npz") as new:
+        assert set(old) <= set(new) and old["format_version"] == 1
+        np.testing.assert_allclose(new["features"], old["features"], atol=1e-3)
+    old, new = (json.loads((folder / "metrics.json").read_text()) for folder in (stored, tmp_path))
+    assert set(old) <= set(new) and (old["format_version"], old["accuracy"]) == (1, new["accuracy"])
+
+
+def test_a_chain_checkpoint_matches_its_model():
+    encoder, model = load_encoder(FIXTURES / "checkpoint-1-chain"), FIXTURES / "model-1" / "readout.model"
+    chips = (RIPPLES + 1) / 2
+    np.testing.assert_allclose(encoder.transform(chips), ChipEncoder.load(model).transform(chips), atol=1e-3)

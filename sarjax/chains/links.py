@@ -34,6 +34,8 @@ def linked_pool(chips: np.ndarray, cache: Path | None = None) -> tuple[np.ndarra
 
     So the order of files cannot reach a result. With a `cache` folder, each pool is linked once.
     """
+    if len(chips) < 2:
+        raise ValueError(f"linking needs at least two distinct chips, and has {len(chips)}")
     prints = np.array([fingerprint(chip) for chip in chips])
     order = np.argsort(prints, kind="stable")
     if cache is None:

@@ -75,7 +75,12 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 1 if some files were unreadable, and 2 if nothing could be done."""
     arguments = _parser().parse_args(argv)
+    from data_builder.cache import cache_dir  # its package imports NumPy
+
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # Compiling would take most of the time of a short prediction.
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_dir() / "compiled"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     try:
         return import_module(f"sarjax.cli.{arguments.command}").run(arguments)
     except (ValueError, OSError, ArithmeticError) as error:

@@ -11,8 +11,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from data_builder.chips import DataError
 from data_builder.files import check_replaceable, write_csv, write_json, write_text
-from data_builder.folder import distinct, report_seen
 from data_builder.paths import class_folders, index_classes, loosely
+from data_builder.reading import distinct, report_seen
 from sarjax import metrics
 from sarjax.cli import predict
 from sarjax.model import Answers, Model

@@ -1,6 +1,7 @@
 """`sarjax fit`."""
 
 from argparse import Namespace
+from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
@@ -10,7 +11,7 @@ from data_builder.label_table import LabelTable
 from data_builder.paths import chip_files, class_folders, index_classes
 from sarjax.cli.pool import links_cache, read_pool
 from sarjax.fitting import choose, fit_model
-from sarjax.model_file import check_destination, save_model
+from sarjax.model_file import check_destination, load_model, save_model
 from sarjax.training.loop import Monitor
 
 
@@ -21,7 +22,7 @@ def run(arguments: Namespace) -> int:
         paths = chip_files(arguments.chips)
         names = LabelTable.read(arguments.labels).labels(arguments.chips, paths)
     else:
-        names = class_folders(arguments.chips)
+        names = _class_folders(arguments.chips, arguments.unlabeled)
         paths = list(names)
     if (count := len(index_classes(list(filter(None, names.values())))[0])) < 2:
         raise DataError(
@@ -36,20 +37,23 @@ def run(arguments: Namespace) -> int:
         desc="Training", total=getattr(choice[0], "epochs", None), unit=" epochs", mininterval=1
     ) as bar:
         monitor = Monitor(lambda _: bar.update(), cache=links_cache())
-        model = fit_model(
-            pool.reading,
-            pool.pixels,
-            pool.surveyed,
-            pool.labels,
-            pool.classes,
-            choice,
-            arguments.seed,
-            monitor,
-        )
+        model = fit_model(pool, choice, arguments.seed, monitor)
     save_model(model, arguments.out)
+    load_model(arguments.out).answer(pool.pixels[:1])  # proves the file, and compiles a first prediction
     print(f"Wrote {arguments.out}.")
     if (accuracy := model.fitted_classifier.expected_accuracy) is None:
         print("No accuracy could be estimated from these labels, so its probabilities are not calibrated.")
     else:
         print(f"The training chips suggest an accuracy near {accuracy:.0%}; sarjax evaluate measures it.")
     return 0
+
+
+def _class_folders(root: Path, unlabelled: list[Path]) -> dict[Path, str]:
+    """A folder of unlabelled chips that lies among the class folders is no class."""
+    try:
+        names = class_folders(root)
+    except DataError as error:
+        raise DataError(f"{error} (with no --labels, folders name the classes)") from error
+    inside = {folder.resolve() for folder in unlabelled}
+    pooled = {name for name in set(names.values()) if (root / name).resolve() in inside}
+    return {path: "" if name in pooled else name for path, name in names.items()}

@@ -4,25 +4,11 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
 
 from data_builder.cache import cache_dir
-from data_builder.chips import DataError
-from data_builder.folder import Reading, Surveyed, distinct
 from data_builder.paths import index_classes
-
-
-class Pool(NamedTuple):
-    """One row for each distinct image."""
-
-    paths: list[Path]
-    surveyed: list[Surveyed]
-    labels: np.ndarray  # −1 where there is none
-    classes: tuple[str, ...]
-    reading: Reading
-    pixels: np.ndarray
+from data_builder.pool import Pool
+from data_builder.reading import Reading
 
 
 def links_cache() -> Path:
@@ -33,18 +19,12 @@ def read_pool(paths: Sequence[Path], names: dict[Path, str], arguments: Namespac
     """`names` holds the label of each file that has one."""
     names = {path: name for path, name in names.items() if name}
     classes, numbers = index_classes(list(names.values()))
-    number = dict(zip(names, numbers, strict=True))
-    labels, reading = (
-        [number.get(path, -1) for path in paths],
+    number, reading = (
+        dict(zip(names, numbers, strict=True)),
         Reading(arguments.scale, arguments.band, arguments.window),
     )
     print(f"Reading {len(paths)} files", file=sys.stderr)
-    surveyed = reading.survey(paths)
-    rows = distinct(paths, surveyed, labels)
-    paths, surveyed, labels = [paths[i] for i in rows], [surveyed[i] for i in rows], [labels[i] for i in rows]
-    if lost := sorted(set(numbers) - set(labels)):
-        raise DataError(f"class {classes[lost[0]]} has only chips that also have another label")
-    reading = reading.fitted(surveyed)
-    about = f"{len(paths)} distinct chips, {sum(label >= 0 for label in labels)} of them labelled"
-    print(f"{about}; keeping the central {reading.window} pixels of each", file=sys.stderr)
-    return Pool(paths, surveyed, np.array(labels), classes, reading, reading.pixels(paths))
+    pool = Pool.read(paths, [number.get(path, -1) for path in paths], classes, reading)
+    about = f"{len(pool.rows)} distinct chips, {(pool.labels >= 0).sum()} of them labelled"
+    print(f"{about}; keeping the central {pool.reading.window} pixels of each", file=sys.stderr)
+    return pool

@@ -11,8 +11,8 @@ import numpy as np
 from tqdm import tqdm
 
 from data_builder.chips import DataError
-from data_builder.folder import Reading
 from data_builder.paths import chip_files
+from data_builder.reading import Reading
 
 CHUNK = 1024
 T = TypeVar("T")

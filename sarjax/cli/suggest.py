@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> int:
     pool = read_pool(paths, listed, arguments)
     print("Linking the chips", file=sys.stderr)
     order, links = linked_pool(pool.pixels, links_cache())
-    paths, pixels, labels = [pool.paths[i] for i in order], pool.pixels[order], pool.labels[order]
+    paths, pixels, labels = [paths[pool.rows[i]] for i in order], pool.pixels[order], pool.labels[order]
     waiting = [row for row, path in enumerate(paths) if path in listed and labels[row] < 0]
     picks = worth_labelling(links, labels, arguments.count, waiting)
 
