@@ -90,8 +90,8 @@ def _row(file: Path, line: int, header: list[str], cells: list[str]) -> tuple[in
     if any(cell.strip() for cell in cells[len(header) :]):
         raise DataError(f"{file}, line {line}, has more cells than the header; put such names in quotes")
     record = dict(zip(header, cells, strict=False))
-    path, label = (from_text(" ".join(record.get(name, "").strip().splitlines())) for name in COLUMNS)
+    path, label = (from_text(record.get(name, "").replace("\0", "").strip()) for name in COLUMNS)
     if label and not path:
         raise DataError(f"{file}, line {line}, has the label {label} and no path")
-    label = re.sub(r"^(-?\d+)[.,]00?$", r"\1", label)  # 3.0 is a spreadsheet's 3
+    label = re.sub(r"^(-?\d+)[.,]00?$", r"\1", " ".join(label.split()))  # 3.0 is a spreadsheet's 3
     return line, path, "" if label == "-1" else label

@@ -11,6 +11,7 @@ from data_builder.reading import Reading
 from sarjax import calibration
 from sarjax.chains.exemplars import Exemplars
 from sarjax.methods import Encoder
+from sarjax.methods.chain import ChainModel
 
 
 class Answers(NamedTuple):
@@ -65,5 +66,10 @@ class Model:
         return self.fitted_classifier.probabilities(self.encoder.transform(pixels))
 
     def answer(self, pixels: np.ndarray) -> Answers:
-        novelty = self.fitted_classifier.novelty(pixels)
-        return Answers(self.probabilities(pixels), novelty, novelty > self.fitted_classifier.novelty_limit)
+        classifier, network = self.fitted_classifier, self.encoder.network
+        images = classifier.familiar.centre(pixels)  # chain centres its chips in the same way
+        features = (
+            network.features(images) if isinstance(network, ChainModel) else self.encoder.transform(pixels)
+        )
+        novelty = classifier.familiar.match(images).novelty
+        return Answers(classifier.probabilities(features), novelty, novelty > classifier.novelty_limit)

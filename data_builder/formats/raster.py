@@ -32,24 +32,30 @@ def to_amplitude(values: np.ndarray, scale: str = "amplitude", band: int | None 
         raise ValueError(f"its values are {values.dtype}, not numbers")
     check_size(values.shape)
     values = _one_band(values.squeeze(), band)
-    kind, known = values.dtype.kind, ~np.ma.getmaskarray(values)
-    top = np.iinfo(values.dtype).max if kind == "u" else 1
+    kind, missing, x = values.dtype.kind, np.ma.getmask(values), np.asarray(values)
     with np.errstate(all="ignore"):
-        x = np.abs(np.asarray(values)) if kind == "c" else np.asarray(values)
-        x = x.astype(np.float32) / np.float32(top)
-        if kind != "c" and scale == "decibel":
-            x = 10 ** ((x - 1) * PICTURE_DECIBELS / 20 if kind == "u" else x / 20)
-        elif (x[known & np.isfinite(x)] < 0).any():
-            raise ValueError(
-                f"it has negative values, which {scale} cannot have; use --scale=decibel if that is its "
-                "scale, or mark missing pixels as NaN"
-            )
-        elif kind != "c" and scale != "amplitude":
-            x = np.sqrt(x) if scale == "intensity" else np.square(x)
-    known &= np.isfinite(x)
-    if not known.any():
-        raise ValueError("every pixel is marked as no data")
-    return np.where(known, x, np.float32(np.nan))
+        x = (np.abs(x) if kind == "c" else x).astype(np.float32)
+        if kind == "u":
+            x /= np.iinfo(values.dtype).max
+        if missing.any():
+            x[missing] = np.nan
+        x = _from_scale(x, "amplitude" if kind == "c" else scale, picture=kind == "u")
+    if not (finite := np.isfinite(x)).all():
+        if not finite.any():
+            raise ValueError("every pixel is marked as no data")
+        x[~finite] = np.nan
+    return x
+
+
+def _from_scale(x: np.ndarray, scale: str, picture: bool) -> np.ndarray:
+    if scale == "decibel":
+        return 10 ** ((x - 1) * PICTURE_DECIBELS / 20 if picture else x / 20)
+    if not picture and ((x < 0) & np.isfinite(x)).any():
+        raise ValueError(
+            f"it has negative values, which {scale} cannot have; use --scale=decibel if that is its scale, "
+            "or mark missing pixels as NaN"
+        )
+    return x if scale == "amplitude" else np.sqrt(x) if scale == "intensity" else np.square(x)
 
 
 def _one_band(values: np.ndarray, band: int | None) -> np.ndarray:

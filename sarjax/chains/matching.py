@@ -91,8 +91,7 @@ def _query_codes(turns: tuple[int, ...], basis: jax.Array, images: jax.Array) ->
 @partial(jax.jit, static_argnums=0)
 def _correlate(turns: tuple[int, ...], templates: jax.Array, images: jax.Array, rows: jax.Array) -> jax.Array:
     def one(query: tuple[jax.Array, jax.Array]) -> jax.Array:
-        candidates = lax.optimization_barrier(templates[query[1]]).astype(jnp.float32)
-        return lax.optimization_barrier(candidates) @ _shifted(query[0], SHIFT).T
+        return lax.optimization_barrier(templates[query[1]]) @ _shifted(query[0], SHIFT).T
 
     turned = _turned(jax.vmap(_detail)(images), turns, SHIFT)
     box = np.array([np.pad(np.ones(WINDOW, np.float32), (i, 2 * SHIFT - i)) for i in range(2 * SHIFT + 1)])
@@ -133,7 +132,8 @@ class Gallery(NamedTuple):
 
     def correlate(self, images: np.ndarray, rows: np.ndarray, turns: tuple[int, ...]) -> np.ndarray:
         """(N, rows, turns): each image's normalised correlation with its rows, at the best shift."""
-        return in_batches(partial(_correlate, turns, jax.device_put(self.templates)), images, rows)
+        templates = jax.device_put(self.templates).astype(jnp.float32)
+        return in_batches(partial(_correlate, turns, templates), images, rows)
 
 
 def _alike(codes: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:

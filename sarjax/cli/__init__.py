@@ -1,6 +1,7 @@
 """Classify your own SAR chips from few labels."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -75,6 +76,10 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 1 if some files were unreadable, and 2 if nothing could be done."""
     arguments = _parser().parse_args(argv)
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # a name that the terminal cannot show must not stop the work
+        sys.stdout.reconfigure(errors="backslashreplace")
     from data_builder.cache import cache_dir  # its package imports NumPy
 
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

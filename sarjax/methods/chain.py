@@ -56,6 +56,13 @@ class ChainModel(nnx.Module):
             logits[unsure] += OUTLINE_WEIGHT * self.outline(images[unsure])
         return logits, embeddings
 
+    def features(self, images: np.ndarray) -> np.ndarray:
+        logits, embeddings = self.logits(images)
+        probabilities = calibration.tempered(logits, float(self.temperature.get_value()))
+        return np.hstack(
+            [calibration.diluted(probabilities, float(self.reliability.get_value())), embeddings]
+        )
+
     def calibrate(
         self, images: np.ndarray, backgrounds: np.ndarray, known: np.ndarray, taught: Teaching
     ) -> None:
@@ -131,11 +138,7 @@ class Chain(Method):
         return model, history
 
     def encode(self, network: Any, chips: np.ndarray) -> np.ndarray:
-        logits, embeddings = network.logits(network.exemplars.centre(chips))
-        probabilities = calibration.tempered(logits, float(network.temperature.get_value()))
-        return np.hstack(
-            [calibration.diluted(probabilities, float(network.reliability.get_value())), embeddings]
-        )
+        return network.features(network.exemplars.centre(chips))
 
     def expected_accuracy(self, network: Any, history: History) -> float:
         return float(network.expected_accuracy.get_value())
