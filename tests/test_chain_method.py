@@ -45,7 +45,9 @@ def test_it_survives_saving(encoder, tmp_path):
         np.testing.assert_array_equal(load_encoder(tmp_path / name).transform(NEW), fitted.transform(NEW))
 
 
-@pytest.mark.parametrize("pixels", [PIXELS[[0, 30]], np.ones((2, 64, 64))], ids=["two chips", "blank"])
+@pytest.mark.parametrize(
+    "pixels", [PIXELS[[0, 30]], np.ones((2, 64, 64)), PIXELS[[0, 0]]], ids=["two", "blank", "same"]
+)
 def test_the_smallest_pools_give_probabilities(pixels):
     features = Chain(epochs=1).fit(pixels, [0, 1]).transform(NEW[:3])
     np.testing.assert_allclose(features[:, :2].sum(1), 1, rtol=1e-5)

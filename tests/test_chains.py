@@ -21,18 +21,15 @@ from sarjax.chains.teacher import has_chains, teach
 PIXELS, LABELS, AZIMUTH = orbit()
 
 
-def rings(sizes, turn=3.0):
-    """Objects whose views each match the next two well, and other objects' views badly."""
+def rings(sizes, step=5.0):
+    """Objects whose views each match the next three well, and other objects' views badly."""
     owner = np.repeat(np.arange(len(sizes)), sizes)
     first, second = np.triu_indices(len(owner), 1)
-    near = (owner[first] == owner[second]) & (second - first <= 2)
+    near = (owner[first] == owner[second]) & (second - first <= 3)
     kept = near | (np.random.default_rng(0).random(len(near)) < 0.1)
-    correlation = np.where(near, 0.8, 0.6)[kept]
-    unturned = np.zeros(kept.sum(), bool)
-    links = Links(
-        first[kept], second[kept], unturned, correlation, unturned + turn, np.full(len(owner), 0.7), 2, 0
-    )
-    return links, owner
+    correlation, turn = np.where(near, 0.8, 0.6)[kept], np.where(near, step * (second - first), 3)[kept]
+    background = np.full(len(owner), 0.7)
+    return Links(first[kept], second[kept], turn < 0, correlation, turn, background, owner < 0, 2, 0), owner
 
 
 def one_label_each(owner, classes):
@@ -41,7 +38,7 @@ def one_label_each(owner, classes):
     return labels
 
 
-@given(st.lists(st.integers(3, 25), min_size=3, max_size=5))
+@given(st.lists(st.integers(6, 25), min_size=3, max_size=5))
 def test_one_label_names_its_whole_object_whatever_the_sizes_and_no_other(sizes):
     links, owner = rings(sizes)
     taught = teach(links, one_label_each(owner, np.arange(len(sizes) - 1)), seed=0)
@@ -57,8 +54,11 @@ def test_no_merge_joins_two_labels(seed):
     assert tree.size[tree.parent == np.arange(len(tree.parent))].sum() == len(owner)
 
 
-def test_matches_with_no_turn_are_not_chains_and_carry_no_label():
-    links, owner = rings([20, 20], turn=0.0)
+@pytest.mark.parametrize("turns", [(0, 1), (4, 19)], ids=["none", "random"])
+def test_matches_whose_turns_do_not_add_up_are_not_chains_and_carry_no_label(turns):
+    links, owner = rings([40, 40])
+    links = links._replace(turn=np.random.default_rng(0).uniform(*turns, len(links.turn)))
+    links = links._replace(correlation=links.correlation - 0.06)
     labels = one_label_each(owner, [0, 1])
     assert has_chains(rings([20, 20])[0]) and not has_chains(links)
     np.testing.assert_array_equal(teach(links, labels, seed=0).labels, labels)
@@ -120,6 +120,15 @@ def test_links_join_close_aspects_find_the_range_axis_and_are_cached(tmp_path, m
     reversed_order, again = linked_pool(PIXELS[::-1], tmp_path)
     np.testing.assert_array_equal(PIXELS[::-1][reversed_order], PIXELS[order])
     np.testing.assert_array_equal(again.correlation, links.correlation)
+
+
+def test_near_copies_do_not_break_the_chains():
+    noise = np.random.default_rng(0).uniform(0.95, 1.05, (8 * len(PIXELS), 64, 64)).astype(np.float32)
+    order, links = linked_pool(np.tile(PIXELS, (8, 1, 1)) * noise)
+    truth, labels = np.tile(LABELS, 8)[order], np.where(order < 72, np.tile(LABELS, 8)[order], -1)
+    labels[order % 12 > 0] = -1
+    assert (~links.is_copy).sum() == len(PIXELS)
+    assert (teach(links, labels, seed=0).labels == truth).mean() > 0.95
 
 
 @pytest.mark.parametrize("range_axis", [0, 1])

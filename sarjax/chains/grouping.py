@@ -12,7 +12,7 @@ class Tree(NamedTuple):
     """Nodes 0 to N − 1 are chips, and each later node is a merge of two earlier ones."""
 
     parent: np.ndarray  # a root is its own parent
-    size: np.ndarray  # chips below each node
+    size: np.ndarray  # chips below each node, copies aside
     label: np.ndarray  # the label given to a chip below it, or −1
     score: np.ndarray  # the mean evidence for its merge with its sibling; −1 for a root
 
@@ -31,7 +31,9 @@ def evidence(links: Links) -> np.ndarray:
 def merge_tree(links: Links, labels: np.ndarray, jitter: np.ndarray | float = 0.0) -> Tree:
     """Average linkage on the evidence, in rounds that merge the best pairs of mutually best groups."""
     count, nodes = len(labels), 2 * len(labels)
-    tree = Tree(np.arange(nodes), np.ones(nodes, int), np.resize(labels, nodes), np.full(nodes, -1.0))
+    tree = Tree(
+        np.arange(nodes), np.resize(1 - links.is_copy, nodes), np.resize(labels, nodes), np.full(nodes, -1.0)
+    )
     value = evidence(links) + jitter
     weight = np.exp(29 * np.clip(value, -0.1, 0.1) - 0.12 * links.turn)
     # Direct and mirrored links are summed apart: an asymmetric object's mirror says nothing against it.
@@ -89,7 +91,7 @@ def worth_labelling(links: Links, labels: np.ndarray, count: int, waiting: Seque
     for node in waiting:
         while not covered[node]:
             covered[node], node = True, tree.parent[node]
-    worth = np.log(tree.size) - np.maximum(tree.score, -0.02) / 0.01
+    worth = np.log(tree.size + 1e-9) - np.maximum(tree.score, -0.02) / 0.01
     larger_child = np.zeros(len(worth), int)
     children = np.flatnonzero(~root)[np.argsort(tree.size[~root], kind="stable")]
     larger_child[tree.parent[children]] = children

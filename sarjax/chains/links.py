@@ -13,6 +13,7 @@ from sarjax.chains.registration import Framing, choose_power
 
 TURNS = (-20, -15, -10, -6, -3, 0, 3, 6, 10, 15, 20)  # degrees
 DIRECT, MIRRORED = 40, 24  # candidates for each chip
+COPY = 0.92  # correlation; two looks at one vehicle reach 0.88
 RIVALS = slice(10, 26)  # the ranks whose mean is a chip's background level of similarity
 
 
@@ -25,6 +26,7 @@ class Links(NamedTuple):
     correlation: np.ndarray
     turn: np.ndarray  # degrees between the two, unsigned
     background: np.ndarray  # for each chip, its correlation with chips that are not its closest views
+    is_copy: np.ndarray  # for each chip; a copy has one link, to its original
     power: float  # see `choose_power`
     range_axis: int  # the image axis along which shadows fall
 
@@ -34,8 +36,6 @@ def linked_pool(chips: np.ndarray, cache: Path | None = None) -> tuple[np.ndarra
 
     So the order of files cannot reach a result. With a `cache` folder, each pool is linked once.
     """
-    if len(chips) < 2:
-        raise ValueError(f"linking needs at least two distinct chips, and has {len(chips)}")
     prints = np.array([fingerprint(chip) for chip in chips])
     order = np.argsort(prints, kind="stable")
     if cache is None:
@@ -51,9 +51,41 @@ def linked_pool(chips: np.ndarray, cache: Path | None = None) -> tuple[np.ndarra
 
 def find_links(chips: np.ndarray) -> Links:
     """Link (N, 64, 64) chips. Time and memory grow in proportion to N."""
-    count, power = len(chips), choose_power(chips)
+    power = choose_power(chips)
     images = centred_images(chips, Framing(power))
-    range_axis = _range_axis(images)
+    # Copies would crowd out the candidates, and pass for the background.
+    original = _originals(images)
+    is_copy = original != np.arange(len(chips))
+    kept, copies = np.flatnonzero(~is_copy), np.flatnonzero(is_copy)
+    range_axis = _range_axis(images[kept])
+    first, second, mirrored, correlation, turn, background = _pairs(images[kept], range_axis)
+    return Links(
+        first=np.r_[kept[first], original[copies]],
+        second=np.r_[kept[second], copies],
+        mirrored=np.pad(mirrored.astype(bool), (0, len(copies))),
+        correlation=np.pad(correlation, (0, len(copies)), constant_values=1),
+        turn=np.pad(turn, (0, len(copies))),
+        background=background[np.searchsorted(kept, original)],
+        is_copy=is_copy,
+        power=power,
+        range_axis=range_axis,
+    )
+
+
+def _originals(images: np.ndarray) -> np.ndarray:
+    """For each image, the first of which it is a near-copy, or else itself."""
+    gallery = Gallery.of(images)
+    rows, _ = gallery.shortlist(images, 24, turns=(0,))
+    same = gallery.correlate(images, rows, (0,))[..., 0] > COPY
+    original = np.arange(len(images))
+    for row in np.flatnonzero(same.any(1)):
+        original[row] = original[rows[row, same[row]]].min(initial=row)
+    return original
+
+
+def _pairs(images: np.ndarray, range_axis: int) -> tuple[np.ndarray, ...]:
+    """The first six fields of `Links`."""
+    count = len(images)
     # Most objects are symmetric, so one at aspect −θ looks like its mirror image at θ.
     sides = images, np.flip(images, 2 - range_axis)
     gallery = Gallery.of(np.concatenate(sides))
@@ -70,7 +102,7 @@ def find_links(chips: np.ndarray) -> Links:
     pairs = np.stack([np.minimum(own, other), np.maximum(own, other), mirrored]).reshape(3, -1)
     (first, second, mirrored), pair, times = np.unique(pairs, axis=1, return_inverse=True, return_counts=True)
     score, turn = (np.bincount(pair.ravel(), values.ravel()) / times for values in (score, turn))
-    return Links(first, second, mirrored.astype(bool), score, turn, background, power, range_axis)
+    return first, second, mirrored, score, turn, background
 
 
 def _candidates(gallery: Gallery, images: np.ndarray, count: int) -> np.ndarray:
@@ -78,7 +110,9 @@ def _candidates(gallery: Gallery, images: np.ndarray, count: int) -> np.ndarray:
     rows, scores = gallery.shortlist(images, 3 * count)
     handicapped = scores - scores[:, :20].mean(1)[rows] / 2
     handicapped[rows == np.arange(len(rows))[:, None]] = -np.inf
-    return np.take_along_axis(rows, np.argsort(-handicapped, axis=1)[:, : min(count, len(rows) - 1)], 1)
+    return np.take_along_axis(
+        rows, np.argsort(-handicapped, axis=1)[:, : min(count, max(1, len(rows) - 1))], 1
+    )
 
 
 def _range_axis(images: np.ndarray) -> int:

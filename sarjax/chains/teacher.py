@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sarjax.chains.grouping import evidence, inherited_labels, merge_tree
+from sarjax.chains.grouping import inherited_labels, merge_tree
 from sarjax.chains.links import Links
 from sarjax.chains.registration import Framing
 
@@ -13,6 +13,7 @@ JITTER = 0.008  # added to each link's evidence, so that the trees differ where 
 # No label crosses a merge with less evidence. Without chains, only copies of a labelled chip pass.
 TRUSTED_WITH_CHAINS, TRUSTED_WITHOUT = 0.012, 0.15
 FOLDS = 10
+BEST_LINKS = 4  # of each chip, for triangles
 
 
 class Teaching(NamedTuple):
@@ -21,10 +22,30 @@ class Teaching(NamedTuple):
     reliability: float  # the expected share of those labels that are right
 
 
+def turn_consistency(links: Links) -> float:
+    """The share of triangles of good links in which two turns add up to the third; by chance, about 0.4.
+
+    Views of a turning object pass. Copies, and chips that are merely alike, do not.
+    """
+    clear = ~links.mirrored & (links.turn > 4) & (links.turn < 19)
+    a, b = np.r_[links.first[clear], links.second[clear]], np.r_[links.second[clear], links.first[clear]]
+    count, turn = len(links.background), np.tile(links.turn[clear], 2)
+    order = np.lexsort((links.background[b] / 2 - np.tile(links.correlation[clear], 2), a))
+    a, b, turn = a[order], b[order], turn[order]
+    rank, by_pair = np.arange(len(a)) - np.searchsorted(a, a), np.argsort(a * count + b)
+    # Two of a chip's best links, and the link between their far ends if there is one.
+    best = np.flatnonzero(rank < BEST_LINKS)
+    one, back = np.repeat(best, BEST_LINKS), np.tile(np.arange(BEST_LINKS) + 1, len(best))
+    one, other = one[back <= rank[one]], (one - back)[back <= rank[one]]
+    third = by_pair[np.searchsorted((a * count + b)[by_pair], b[one] * count + b[other]) % max(1, len(a))]
+    sides = np.sort(
+        turn[np.stack([one, other, third])][:, (a[third] == b[one]) & (b[third] == b[other])], axis=0
+    )
+    return float((abs(sides[0] + sides[1] - sides[2]) < sides[0] / 2).sum() / (sides.shape[1] + 10))
+
+
 def has_chains(links: Links) -> bool:
-    """Whether most chips match another well after a turn. Copies match well too, but with no turn."""
-    turned = (evidence(links) > 0.04) & (links.turn > 2) & ~links.mirrored
-    return len(np.union1d(links.first[turned], links.second[turned])) > 0.7 * len(links.background)
+    return turn_consistency(links) > 0.5
 
 
 def framing_for(links: Links) -> Framing:

@@ -24,8 +24,8 @@ from sarjax.training.loop import History, Monitor, Plan, train
 
 SURE = 0.9  # above this probability, the network needs no second opinion
 MATCH_WEIGHT = 40.0  # log-odds for each unit of correlation
-OUTLINE_WEIGHT = 10.0
-PRIOR_TRIALS = 200
+OUTLINE_WEIGHT = 10.0  # log-odds for each unit of the ridge regression
+PRIOR_TRIALS = 200  # how many rehearsed chips the usual temperature counts as
 SURE_WEIGHT = 2.0  # stands in for the second opinion's agreement
 
 
