@@ -1,6 +1,6 @@
 """Time `chain` on a data set's training chips, and on pools of several times as many.
 
-A larger pool repeats the chips under fresh speckle and shifts, so it measures cost and never accuracy.
+A larger pool adds turned forms of the chips, which pass for other objects. It measures cost, not accuracy.
 """
 
 import resource
@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 from absl import flags
+from scipy import ndimage
 
-from experiments import cli, perturbations, subsets
+from experiments import cli, subsets
 from experiments.data import data_flags, load_data, source
 from experiments.results import as_text
 from sarjax.methods import Chain
@@ -20,13 +21,15 @@ from sarjax.training.loop import Monitor
 
 
 def run(values: Any) -> int:
-    (train, test), rng = load_data(source(values)), np.random.default_rng(0)
-    labelled = subsets.select(train, "random", 0, shots=1)
+    train, test = load_data(source(values))
+    labelled = np.isin(np.arange(len(train)), subsets.select(train, "random", 0, shots=1))
     table = [["pool", "fit, s", "of which epochs, s", "chips predicted a second", "peak so far, GB"]]
     for times in sorted(values.times):
-        repeats = (perturbations.speckled(np.roll(train.pixels, i % 3, 1), 2, rng) for i in range(1, times))
-        pool, labels = np.concatenate([train.pixels, *repeats]), np.full(times * len(train), -1)
-        labels[labelled] = train.labels[labelled]
+        angles = np.arange(times) * 360 / times
+        pool = np.concatenate(
+            [ndimage.rotate(train.pixels, a, (1, 2), False, order=0, mode="mirror") for a in angles]
+        )
+        labels = np.tile(np.where(labelled, train.labels, -1), times)
         training: list[float] = []
         monitor = Monitor(lambda history, log=training: log.append(history.seconds))  # type: ignore[misc]
         encoder = Chain(epochs=values.epochs).fit(pool, labels, monitor=monitor)

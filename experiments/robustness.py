@@ -80,7 +80,7 @@ def cells(setup: Setup) -> Iterator[Cell]:
     for seed in setup.flags.seeds:
         for split in setup.label_splits(seed):
             for check, level, change in (*tests, *poorer(setup, split, seed)):
-                changed = split | change | {"as_paper": False}
+                changed: dict[str, Any] = split | change | {"as_paper": False}
                 changed["columns"] = split["columns"] | {"check": check, "level": level}
                 yield from (with_all.cell(method, seed, **changed) for method in setup.methods())
 

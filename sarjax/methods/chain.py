@@ -76,8 +76,8 @@ class ChainModel(nnx.Module):
         logits, _ = self.logits(images[:REHEARSED], backgrounds[:REHEARSED])
         if taught.chained:
             accuracy = calibration.estimated_accuracy(correct, len(counts))
-        else:  # a few labels give a noisy figure: lean on the temperature that suited development chips
-            usual = calibration.tempered(logits, 11 / counts.mean() ** (1 / 3)).max(1).mean()
+        else:  # a few labels give a noisy figure: lean on the temperature that suited chips of airliners
+            usual = calibration.tempered(logits, 13.5 / counts.mean() ** (1 / 3)).max(1).mean()
             accuracy = (correct.sum() + PRIOR_TRIALS * usual) / (len(correct) + PRIOR_TRIALS)
         self.temperature.set_value(np.array(calibration.temperature_for(logits, accuracy), np.float32))
         self.reliability.set_value(np.array(taught.reliability, np.float32))
@@ -95,8 +95,7 @@ def _silence_if_wrong(cnn: ChainCnn, images: np.ndarray, labels: np.ndarray) -> 
     logits, _ = infer(_forward, cnn, images[:REHEARSED])
     sure, right = logits.max(1) >= np.log(SURE), logits.argmax(1) == labels[:REHEARSED]
     if (sure & ~right).sum() > (1 - SURE) * sure.sum() or right.mean() < 0.5:
-        for variable in (cnn.logits.kernel, cnn.logits.bias):
-            variable.set_value(0 * variable.get_value())
+        nnx.update(cnn.logits, jax.tree.map(jnp.zeros_like, nnx.state(cnn.logits)))
 
 
 @dataclass(frozen=True)
