@@ -80,6 +80,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout, io.TextIOWrapper
     ):  # a name that the terminal cannot show must not stop the work
         sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments.command in ("predict", "embed"):  # BLAS's idle threads would spin on the cores in use
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from data_builder.cache import cache_dir  # its package imports NumPy
 
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
