@@ -155,11 +155,11 @@ def run_experiment(name: str, list_cells: Callable[[Setup], Iterable[Cell]], val
 
 
 def _check_names(values: Any) -> None:
-    if unknown := [name for name in values.methods if name not in METHODS]:
-        raise UsageError(f"--methods: unknown method {unknown[0]!r}; choose from {', '.join(METHODS)}")
+    with blame("methods", ValueError):
+        methods = [make_method(name) for name in values.methods]
     with blame("heads", ValueError):
-        for head, name in product(resolve_heads(values.heads or ()), values.methods):
-            make_method(name).check_head(head)
+        for head, method in product(resolve_heads(values.heads or ()), methods):
+            method.check_head(head)
     with blame("tasks", ValueError):
         resolve_tasks(values.tasks or TASKS)
     if not values.workdir:

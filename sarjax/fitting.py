@@ -15,7 +15,7 @@ from sarjax.chains.matching import centred_images
 from sarjax.chains.teacher import framing_for, teach
 from sarjax.heads import HEADS, make_head
 from sarjax.heads.frozen import freeze
-from sarjax.methods import METHODS, Encoder, Method, make_method
+from sarjax.methods import Encoder, Method, make_method
 from sarjax.model import Classifier, Model
 from sarjax.training.loop import Monitor
 
@@ -25,13 +25,11 @@ NO_MATCH = 0.45  # this novelty is unknown to any model
 
 def choose(method: str, head: str | None, epochs: int | None) -> tuple[Method, str]:
     """Check a user's choices. No head means the method's best."""
-    if method not in METHODS:
-        raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    chosen = make_method(method, epochs=epochs)
     if head is not None and head not in HEADS:
         raise ValueError(f"unknown head {head!r}; choose from {', '.join(HEADS)}")
     if epochs is not None and epochs < 1:
         raise ValueError(f"epochs must be at least 1, not {epochs}")
-    chosen = make_method(method, epochs=epochs)
     chosen.check_head(head or chosen.best_head)
     return chosen, head or chosen.best_head
 

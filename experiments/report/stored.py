@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from data_builder.files import as_text
 from experiments.results import ALL_TASKS, Row, budget, data_title, group, variant
 from experiments.workdir import Workdir
 from sarjax.methods import METHODS
@@ -78,7 +79,7 @@ class StoredRun:
     def predictions(self, row: Row) -> Verdicts:
         with (self.workdir.path / row["predictions"]).open(newline="", encoding="utf-8") as file:
             _, *chips = csv.reader(file)
-        index = {as_written: i for i, name in enumerate(self.classes) for as_written in (f"'{name}", name)}
+        index = {as_text(name): i for i, name in enumerate(self.classes)}
         labels, predicted = (np.array([index[chip[column]] for chip in chips]) for column in (1, 2))
         probabilities = np.array([chip[3:] for chip in chips], float)
         return Verdicts([chip[0] for chip in chips], labels, predicted, probabilities)

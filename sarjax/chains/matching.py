@@ -139,7 +139,8 @@ class Gallery(NamedTuple):
 def _alike(codes: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     """Small blocks of similar codes, from halving along the direction of most spread."""
     if len(rows) <= 64:
-        yield from [rows] * bool(len(rows))
+        if len(rows):
+            yield rows
         return
     spread = codes[rows] - codes[rows].mean(0)
     for half in np.array_split(np.argsort(spread @ np.linalg.eigh(spread.T @ spread)[1][:, -1]), 2):

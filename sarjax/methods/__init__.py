@@ -42,6 +42,8 @@ METHODS: dict[str, type[Method]] = {
 
 def make_method(name: str, **settings: Any) -> Method:
     """The named method, with those of the `settings` that it has and that are not None."""
+    if name not in METHODS:
+        raise ValueError(f"unknown method {name!r}; choose from {', '.join(METHODS)}")
     kind = METHODS[name]
     return kind(**{f.name: settings[f.name] for f in fields(kind) if settings.get(f.name) is not None})
 

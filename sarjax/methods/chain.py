@@ -118,14 +118,14 @@ class Chain(Method):
     ) -> tuple[nnx.Module, History]:
         started, (order, links) = time.perf_counter(), linked_pool(chips, monitor.cache)
         chips, labels = chips[order], labels[order]
-        taught = teach(links, labels, seed)
+        taught, framing = teach(links, labels, seed), framing_for(links)
         cnn = ChainCnn(WINDOW, int(labels.max()) + 1, rngs=nnx.Rngs(seed))
-        data = student.examples(chips, taught.labels, framing_for(links))
+        data = student.examples(chips, taught.labels, framing)
         plan = Plan(self.epochs, self.batch_size, self.learning_rate, warmup_epochs=self.epochs // 10)
         objective, nothing = student.Student(links.range_axis), np.zeros(len(data[0]), bool)
         history = train(cnn, objective, data, nothing, plan, seed, monitor)
 
-        images = centred_images(chips, framing_for(links))
+        images = centred_images(chips, framing)
         _silence_if_wrong(cnn, images[taught.labels >= 0], taught.labels[taught.labels >= 0])
         # Without chains the labels reached only copies, which would crowd the other classes out of a match.
         known = taught.labels if taught.chained else labels
