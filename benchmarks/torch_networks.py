@@ -1,4 +1,4 @@
-"""The same networks in PyTorch, written as a PyTorch user would."""
+"""The same networks in PyTorch, written as its users would. Importing sarjax would add JAX to its memory."""
 
 import math
 from collections.abc import Callable
@@ -9,9 +9,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sarjax.heads.architectures import FEATURE_DROPOUT
-from sarjax.models import efficientnet, mobilenet, resnet
-from sarjax.models.cnn_1d import LIMIT
+MOBILENET = ((64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), *[(512, 1)] * 5, (1024, 2), (1024, 1))
+EFFICIENTNET = (
+    (1, 3, 1, 16, 1),
+    (6, 3, 2, 24, 2),
+    (6, 5, 2, 40, 2),
+    (6, 3, 2, 80, 3),
+    (6, 5, 1, 112, 3),
+    (6, 5, 2, 192, 4),
+    (6, 3, 1, 320, 1),
+)
 
 
 def mlp(*sizes: int) -> nn.Sequential:
@@ -31,7 +38,7 @@ class Cnn1d(nn.Module):
         self.convolutions, self.dense = layers[:-2], layers[-2:]
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.convolutions(LIMIT * torch.tanh(x[:, None] / LIMIT))
+        x = self.convolutions(2 * torch.tanh(x[:, None] / 2))
         return self.dense(x - x.mean(2, keepdim=True))
 
 
@@ -57,13 +64,14 @@ class BasicBlock(nn.Module):
 
 
 def resnet18(*stem: nn.Module) -> nn.Sequential:
-    return pooled(*stem, *(BasicBlock(width // stride, width, stride) for width, stride in resnet.BLOCKS))
+    widths = pairwise((64, 64, 64, 128, 128, 256, 256, 512, 512))
+    return pooled(*stem, *(BasicBlock(a, b, b // a) for a, b in widths))
 
 
 def mobilenet_v1(stem_stride: int, width: float, classes: int) -> nn.Sequential:
     a = int(32 * width)
     layers = [conv_norm(8, a, 3, stem_stride)]
-    for channels, stride in mobilenet.BLOCKS:
+    for channels, stride in MOBILENET:
         layers += [conv_norm(a, a, 3, stride, groups=a), conv_norm(a, int(channels * width), 1)]
         a = int(channels * width)
     return nn.Sequential(pooled(*layers), nn.Linear(a, classes))
@@ -87,16 +95,20 @@ class MBConv(nn.Module):
 
 
 def efficientnet_b(stem_stride: int, variant: int, classes: int) -> nn.Sequential:
-    width, depth, dropout = efficientnet.VARIANTS[variant]
-    a, top = (efficientnet.scaled_channels(channels, width) for channels in (32, 1280))
+    width, depth, dropout = ((1, 1, 0.2), (1, 1.1, 0.2), (1.1, 1.2, 0.3), (1.2, 1.4, 0.3))[variant]
+
+    def scaled(channels: int) -> int:
+        return 8 * max(int(channels * width + 4) // 8, math.ceil(0.9 * channels * width / 8))
+
+    a, top = scaled(32), scaled(1280)
     blocks = [
-        (efficientnet.scaled_channels(channels, width), expansion, size, 1 if i else stride)
-        for expansion, size, stride, channels, repeats in efficientnet.STAGES
+        (scaled(channels), expansion, size, 1 if i else stride)
+        for expansion, size, stride, channels, repeats in EFFICIENTNET
         for i in range(math.ceil(repeats * depth))
     ]
     layers = [conv_norm(8, a, 3, stem_stride, then=nn.SiLU)]
     for i, block in enumerate(blocks):
-        layers.append(MBConv(a, *block, efficientnet.DROP_PATH * i / len(blocks)))
+        layers.append(MBConv(a, *block, 0.2 * i / len(blocks)))
         a = block[0]
     return nn.Sequential(
         pooled(*layers, conv_norm(a, top, 1, then=nn.SiLU)), nn.Dropout(dropout), nn.Linear(top, classes)
@@ -137,11 +149,13 @@ def simclr_network() -> nn.Sequential:
 
 
 def _unfolded(build: Callable[..., nn.Module], *settings: Any) -> Callable[[int], nn.Module]:
-    return lambda classes: nn.Sequential(nn.Dropout(FEATURE_DROPOUT), Unfold(), build(*settings, classes))
+    return lambda classes: nn.Sequential(nn.Dropout(0.15), Unfold(), build(*settings, classes))
 
 
-# Each head's name to a function of the number of classes, for 2048 features.
-HEADS: dict[str, Callable[[int], nn.Module]] = {
+# Each name to a function of the number of classes. Heads take 2048 features.
+NETWORKS: dict[str, Callable[[int], nn.Module]] = {
+    "pretext": lambda _: table_2(9),
+    "simclr": lambda _: simclr_network(),
     "cnn": Cnn1d,
     "resnet18": _unfolded(lambda k: nn.Sequential(resnet18(conv_norm(8, 64, 3, 2)), nn.Linear(512, k))),
     "unet": _unfolded(UNet),

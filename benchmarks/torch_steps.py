@@ -1,14 +1,15 @@
 """The same training steps in PyTorch: transforms on the device, loss, gradients and optimiser."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from benchmarks import torch_networks
+from benchmarks.torch_networks import NETWORKS
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def smooth(chips: Tensor, sigmas: Tensor, size: int) -> Tensor:
@@ -20,10 +21,14 @@ def smooth(chips: Tensor, sigmas: Tensor, size: int) -> Tensor:
     return F.conv2d(padded, taps[:, None, :, None] * taps[:, None, None, :], groups=len(chips))[0]
 
 
+def scaled(chips: Tensor) -> Tensor:
+    low, high = chips.amin((1, 2), keepdim=True), chips.amax((1, 2), keepdim=True)
+    return (chips - low) / (high - low)
+
+
 def views(chips: Tensor) -> Tensor:
     """(N, 64, 64) chips to their (N, 9, 64, 64) scaled and transformed views."""
-    low, high = chips.amin((1, 2), keepdim=True), chips.amax((1, 2), keepdim=True)
-    chips = (chips - low) / (high - low)
+    chips = scaled(chips)
     sigmas, factors = (
         chips.new_empty(len(chips)).uniform_(0.5, 1),
         chips.new_empty(len(chips)).uniform_(1.2, 1.5),
@@ -61,8 +66,8 @@ def gan_loss(network: Any, real: Tensor, labels: Tensor) -> Tensor:
     )
     fake = F.layer_norm(fake, fake.shape[1:])
     on_real, on_fake = discriminator(torch.cat([real, fake.detach()])).chunk(2)
-    judged = discriminator.requires_grad_(False)(fake)
-    discriminator.requires_grad_(True)
+    frozen = {name: weights.detach() for name, weights in discriminator.named_parameters()}
+    judged = torch.func.functional_call(discriminator, frozen, fake)
     adversarial = F.softplus(-on_real[:, -1]) + F.softplus(on_fake[:, -1]) + F.softplus(-judged[:, -1])
     classes_loss = F.cross_entropy(on_real[:, :-1], labels) + F.cross_entropy(judged[:, :-1], labels)
     return classes_loss + 0.5 * adversarial.mean()
@@ -78,30 +83,53 @@ class Lars(torch.optim.SGD):
         super().step()
 
 
-def make_step(case: str, classes: int, tuned: bool, gpu: bool) -> Callable[[Sequence[np.ndarray]], Tensor]:
-    """One step on a batch in host memory. `tuned` is channels-last with a fused optimiser."""
-    loss: Callable[..., Tensor]
-    if case == "pretext":
-        network, loss = torch_networks.table_2(9), pretext_loss
-    elif case == "simclr":
-        network, loss = torch_networks.simclr_network(), simclr_loss
-    else:
-        network, loss = torch_networks.HEADS[case](classes), gan_loss if case == "gan" else head_loss
-    device = "cuda" if gpu else "cpu"
-    torch.set_float32_matmul_precision("high" if gpu else "highest")  # JAX's defaults
-    network.to(device, memory_format=torch.channels_last if tuned else torch.contiguous_format)
-    groups = [{"params": network.parameters()}]
-    if case == "gan":
-        groups = [{"params": network[0].parameters(), "lr": 5e-4}, {"params": network[1].parameters()}]
-    kind = {"simclr": Lars, "linear": torch.optim.SGD}.get(case, torch.optim.Adam)
-    momentum = {} if kind is torch.optim.Adam else {"momentum": 0.9}
-    optimizer = kind(groups, lr=1e-3, fused=tuned or None, **momentum)
+def encode(network: Any, chips: Tensor) -> Tensor:
+    """The pretext network's features."""
+    return network[:-1](scaled(chips)[:, None])
 
-    def step(arrays: Sequence[np.ndarray]) -> Tensor:
-        optimizer.zero_grad()
-        value = loss(network, *(torch.from_numpy(array).to(device) for array in arrays))
+
+def logits(network: Any, features: Tensor) -> Tensor:
+    return network[1](features)[:, :-1] if isinstance(network, torch.nn.ModuleList) else network(features)
+
+
+class Peer:
+    """One network and its optimiser, in one of three forms.
+
+    `plain` has PyTorch's defaults. `tuned` is channels-last, with a fused optimiser and cuDNN's autotuning.
+    `compiled` adds `torch.compile`, with CUDA graphs on a GPU.
+    """
+
+    def __init__(self, name: str, classes: int, form: str) -> None:
+        tuned, self.form = form != "plain", form
+        torch.set_float32_matmul_precision("high" if DEVICE == "cuda" else "highest")  # JAX's defaults
+        torch.backends.cudnn.benchmark = tuned
+        layout = torch.channels_last if tuned else torch.contiguous_format
+        self.network = network = NETWORKS[name](classes).to(DEVICE, memory_format=layout)
+        losses: dict[str, Any] = {"pretext": pretext_loss, "simclr": simclr_loss, "gan": gan_loss}
+        self.loss = self.prepared(losses.get(name, head_loss))
+        groups = [{"params": network.parameters()}]
+        if name == "gan":
+            groups = [{"params": network[0].parameters(), "lr": 5e-4}, {"params": network[1].parameters()}]
+        kind = {"simclr": Lars, "linear": torch.optim.SGD}.get(name, torch.optim.Adam)
+        momentum = {} if kind is torch.optim.Adam else {"momentum": 0.9}
+        self.optimizer = kind(groups, lr=1e-3, fused=tuned or None, **momentum)
+
+    def prepared(self, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        if self.form != "compiled":
+            return function
+        torch.compiler.config.recompile_limit = 64
+        return torch.compile(function, dynamic=False, mode="reduce-overhead" if DEVICE == "cuda" else None)
+
+    def step(self, *batch: Tensor) -> Tensor:
+        self.optimizer.zero_grad()
+        value = self.loss(self.network, *batch)
         value.backward()
-        optimizer.step()
+        self.optimizer.step()
         return value.detach()
 
-    return step
+    @torch.no_grad()
+    def infer(self, forward: Callable[..., Tensor], examples: Tensor) -> Tensor:
+        """`prepared(forward)` over all examples, 64 at a time. CUDA graphs reuse their outputs' memory."""
+        self.network.eval()
+        keep = torch.clone if self.form == "compiled" else lambda outputs: outputs
+        return torch.cat([keep(forward(self.network, batch)) for batch in examples.split(64)])

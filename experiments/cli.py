@@ -1,6 +1,5 @@
 """Parsing absl flags and flag files, and turning a user's mistake into one message."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from absl import flags
+
+from sarjax import runtime
 
 CONFIGS = Path(__file__).parent / "configs"
 
@@ -25,8 +26,7 @@ def main(
         print(f"{about}\n{values.get_help(include_special_flags=False)}")
         print(f"\n--flagfile=FILE reads flags from a file; later flags win. In {CONFIGS}: {shipped}")
         return 0
-    # Leave GPU memory for XGBoost and for other users.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    runtime.configure()
     try:
         with blame(None, flags.Error):
             stray = values(["", *_expand(argv)])[1:]

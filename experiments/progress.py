@@ -1,63 +1,69 @@
 """Progress lines, with the time left."""
 
 import sys
+import threading
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping
 from datetime import timedelta
 from typing import NamedTuple
 
-QUIET_SECONDS = 5.0  # between lines about one job
+QUIET_SECONDS = 5.0  # between lines about epochs
 
 
-class Job(NamedTuple):
-    """The making of one encoder or head."""
+class Size(NamedTuple):
+    """How much work a job is."""
 
-    title: str
     kind: str  # jobs of a kind take about the same time for each chip and epoch
     chips: int
     epochs: int  # at most; one for a job that has none
 
 
 class Progress:
-    """Follows jobs that run one at a time, and estimates the time left from each kind's pace so far."""
+    """Follows jobs from any thread. The time left comes from each kind's pace, and how jobs overlap."""
 
-    def __init__(self, jobs: Sequence[Job]) -> None:
-        self._total, self._finished, self._epochs = len(jobs), 0, 0
+    def __init__(self, sizes: Mapping[Hashable, Size]) -> None:
+        self._sizes, self._finished, self._lock = sizes, 0, threading.Lock()
+        self._so_far: dict[Hashable, tuple[int, float]] = {}  # each job's epochs and seconds
         self._left: Counter[str] = Counter()  # in chips × epochs, like `_done`
         self._done: Counter[str] = Counter()
-        self._seconds: dict[str, float] = {}
-        for job in jobs:
-            self._left[job.kind] += job.chips * job.epochs
-        self._started = self._last_work = self._last_line = time.monotonic()
+        self._seconds: dict[str, float] = defaultdict(float)
+        for size in sizes.values():
+            self._left[size.kind] += size.chips * size.epochs
+        self._started = self._last_line = time.monotonic()
 
-    def epoch(self, job: Job, message: str) -> None:
-        self._record_epoch(job)
-        if time.monotonic() - self._last_line >= QUIET_SECONDS:
+    def epoch(self, job: Hashable, message: str, seconds: float) -> None:
+        with self._lock:
+            self._advance(job, 1, seconds)
+            if time.monotonic() - self._last_line >= QUIET_SECONDS:
+                self._show(job, message)
+
+    def finish(self, job: Hashable, message: str, seconds: float = 0.0) -> None:
+        """A job that failed gives no seconds. One that reported no epoch counts as having run them all."""
+        with self._lock:
+            size = self._sizes[job]
+            if seconds and job not in self._so_far:
+                self._advance(job, size.epochs, seconds)
+            self._left[size.kind] -= size.chips * (size.epochs - self._so_far.pop(job, (0, 0))[0])
+            self._finished += 1
             self._show(job, message)
 
-    def finish(self, job: Job, message: str, failed: bool = False) -> None:
-        if not (self._epochs or failed):
-            self._record_epoch(job)
-        self._left[job.kind] -= job.chips * (job.epochs - self._epochs)  # it stopped early
-        self._finished, self._epochs, self._last_work = self._finished + 1, 0, time.monotonic()
-        self._show(job, message)
+    def _advance(self, job: Hashable, epochs: int, seconds: float) -> None:
+        size, (epochs_before, seconds_before) = self._sizes[job], self._so_far.get(job, (0, 0))
+        self._so_far[job] = epochs_before + epochs, seconds
+        if size.chips:
+            self._seconds[size.kind] += seconds - seconds_before
+            self._done[size.kind] += size.chips * epochs
+            self._left[size.kind] -= size.chips * epochs
 
-    def _record_epoch(self, job: Job) -> None:
-        now = time.monotonic()
-        if job.chips:
-            self._seconds[job.kind] = self._seconds.get(job.kind, 0) + now - self._last_work
-            self._done[job.kind] += job.chips
-            self._left[job.kind] -= job.chips
-        self._epochs, self._last_work = self._epochs + 1, now
-
-    def _show(self, job: Job, message: str) -> None:
+    def _show(self, job: Hashable, message: str) -> None:
         self._last_line, kinds = time.monotonic(), +self._left
-        timed = [kind for kind in kinds if kind in self._seconds]
+        elapsed, timed = self._last_line - self._started, [kind for kind in kinds if self._done[kind]]
         seconds = sum(kinds[kind] * self._seconds[kind] / self._done[kind] for kind in timed)
-        spent, left = (timedelta(seconds=round(s)) for s in (self._last_line - self._started, seconds))
+        overlap = max(1, sum(self._seconds.values()) / max(elapsed, 1e-9))
+        spent, left = (timedelta(seconds=round(s)) for s in (elapsed, seconds / overlap))
         estimate = f"up to {left} left" + ("" if len(timed) == len(kinds) else ", plus jobs not yet timed")
         if kinds and not timed:
             estimate = "time left not yet known"
-        line = f"[{self._finished}/{self._total}, {spent}, {estimate}] {job.title}: {message}"
+        line = f"[{self._finished}/{len(self._sizes)}, {spent}, {estimate}] {job}: {message}"
         print(line, file=sys.stderr, flush=True)

@@ -16,12 +16,14 @@ from data_builder import Chips, DataError
 from experiments import subsets
 from experiments.cell import Cell
 from experiments.cli import ListFlag, UsageError, blame, whole_number
+from experiments.cluster import ClusterWorkers
 from experiments.data import data_flags, load_data, source
 from experiments.report import write_report
 from experiments.report.tables import headline
 from experiments.results import as_text, data_title
 from experiments.runner import Run
 from experiments.workdir import Workdir, WorkdirError
+from experiments.workers import TOGETHER, LocalWorkers, Workers
 from sarjax.heads import HEADS, resolve_heads
 from sarjax.methods import METHODS, Method, make_method
 from sarjax.transforms import GROUPS, TASKS, resolve_tasks
@@ -47,6 +49,13 @@ def common_flags(experiment: str) -> flags.FlagValues:
             name, None, f"The most epochs {whose} trains. Left out: its own.", 1, None, values
         )
     flags.DEFINE_string("workdir", f"runs/{experiment}", "Where results go, and resume from.", values)
+    about = "A Dask scheduler's address, such as tcp://HOST:8786. Left out: this machine."
+    flags.DEFINE_string("scheduler", None, about, values)
+    about = "The most jobs at a time on this machine. Left out: from its devices and cores."
+    flags.DEFINE_integer("jobs", None, about, 1, 256, values)
+    about = f"The most runs to train as one program. Left out: {TOGETHER} on a GPU, and 1 on a CPU."
+    flags.DEFINE_integer("together", None, about, 1, 256, values)
+    flags.DEFINE_boolean("data_parallel", None, "Split each pretraining batch over the devices.", values)
     return values
 
 
@@ -134,10 +143,11 @@ def run_experiment(name: str, list_cells: Callable[[Setup], Iterable[Cell]], val
     workdir = Workdir(Path(values.workdir).expanduser())
     title = data_title(values.dataset, train.simulated)
     with blame(None, WorkdirError), workdir.locked():
-        used = "".join(f"{values[flag].serialize()}\n" for flag in values if values[flag].value is not None)
+        given = (values[name] for name in values if values[name].value is not None and name != "scheduler")
+        used = "".join(f"{flag.serialize()}\n" for flag in given)  # an address is not for a shared report
         run = Run(name, cells, workdir, used)
         print(f"{name} on {title}: {len(cells)} cells, {len(run.rows)} results stored", file=sys.stderr)
-        run.execute()
+        run.execute(_workers(values, workdir, cells[0].chips), values.together)
         if run.rows:
             write_report(workdir, run.folder)
             workdir.publish(run.folder)
@@ -154,6 +164,12 @@ def run_experiment(name: str, list_cells: Callable[[Setup], Iterable[Cell]], val
     return 1 if run.failures else 0
 
 
+def _workers(values: Any, workdir: Workdir, chips: Chips) -> Workers:
+    if values.scheduler:
+        return ClusterWorkers(values.scheduler, workdir, chips, bool(values.data_parallel))
+    return LocalWorkers(workdir, values.jobs, bool(values.data_parallel))
+
+
 def _check_names(values: Any) -> None:
     with blame("methods", ValueError):
         methods = [make_method(name) for name in values.methods]
@@ -164,3 +180,5 @@ def _check_names(values: Any) -> None:
         resolve_tasks(values.tasks or TASKS)
     if not values.workdir:
         raise UsageError("--workdir is empty")
+    if values.scheduler == "":
+        raise UsageError("--scheduler is empty")

@@ -1,18 +1,19 @@
 """The one runner: it executes any experiment's cells, resumes, and keeps the results."""
 
 import time
-import traceback
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections import Counter
+from collections.abc import Sequence
+from queue import SimpleQueue
 from typing import Any
 
 from data_builder.files import write_json, write_text
 from experiments.cell import Cell, digest
-from experiments.execute import Encoded, classify, encode
-from experiments.progress import Job, Progress
+from experiments.jobs import Job
+from experiments.progress import Progress, Size
 from experiments.results import Row, write_results
+from experiments.waves import Wave, arrange
 from experiments.workdir import Workdir, versions
+from experiments.workers import Outcome, Workers
 from sarjax.training.loop import History
 
 
@@ -38,65 +39,82 @@ class Run:
         done = ((self._results[key], cell, head) for key, cell, head in self._wanted if key in self._results)
         return [cell.row(head) | result["columns"] for result, cell, head in done]
 
-    def execute(self) -> None:
+    def execute(self, workers: Workers, together: int | None = None) -> None:
         """Do what is not stored yet, each encoder once. A job that fails is reported, and the rest go on."""
-        by_encoder: dict[str, dict[str, tuple[Cell, str]]] = defaultdict(dict)
-        for key, cell, head in self._wanted:
-            if key not in self._results:
-                by_encoder[cell.encoder_key][key] = cell, head
-        groups = [list(wanted.values()) for wanted in by_encoder.values()]
-        progress = Progress(
-            [self._encoder_job(group[0][0]) for group in groups]
-            + [_head_job(cell, head) for group in groups for cell, head in group]
-        )
-        self._record()
+        missing = [(cell, head) for key, cell, head in self._wanted if key not in self._results]
         try:
-            for group in groups:
-                self._execute_group(group, progress)
+            self._record()
+            self._execute(arrange(missing, together or workers.together, workers.devices), workers)
         finally:
+            workers.close()
+            self.workdir.clear_scratch()
             self._record()
 
-    def _execute_group(self, group: Sequence[tuple[Cell, str]], progress: Progress) -> None:
-        cells = [cell for cell, _ in group]
-        encoded = self._attempt(self._encoder_job(cells[0]), partial(encode, cells, self.workdir), progress)
-        for cell, head in group:
-            job = _head_job(cell, head)
-            if encoded is None:
-                progress.finish(job, "not run, for want of its encoder", failed=True)
-            elif result := self._attempt(job, partial(classify, cell, head, encoded, self.workdir), progress):
-                self._results[cell.result_key(head)] = result
+    def _execute(self, waves: Sequence[Wave], workers: Workers) -> None:
+        jobs = [job for wave in waves for batch in (wave.encoders, *wave.heads) for job in batch]
+        progress, readers = (
+            Progress({job: self._size(job) for job in jobs}),
+            Counter(j.features for j in jobs),
+        )
+        running: dict[Any, tuple[int, list[Job]]] = {}
+        finished: SimpleQueue[Any] = SimpleQueue()
+
+        def on_epoch(job: Job, history: History, seconds: float) -> None:
+            progress.epoch(job, str(history), seconds)
+
+        def submit(rank: int, batch: list[Job]) -> None:
+            future = workers.submit(batch, rank, on_epoch)
+            running[future] = rank, batch
+            future.add_done_callback(finished.put)
+
+        for rank, wave in enumerate(waves):
+            submit(rank, wave.encoders)
+        while running:
+            rank, batch = running.pop(future := finished.get())
+            try:
+                outcomes = future.result()
+            except Exception as error:  # such as a job that killed every worker it was given to
+                outcomes = [Outcome.failure(error)] * len(batch)
+            for job, outcome in zip(batch, outcomes, strict=True):
+                self._settle(job, outcome, progress)
+                readers[job.features] -= 1
+                if not readers[job.features]:
+                    self.workdir.clear_scratch(job.features)
+            if batch is waves[rank].encoders:
+                lost = {job.features for job, outcome in zip(batch, outcomes, strict=True) if outcome.error}
+                for heads in waves[rank].heads:
+                    for job in (job for job in heads if job.features in lost):
+                        progress.finish(job, "not run, for want of its encoder")
+                    if ready := [job for job in heads if job.features not in lost]:
+                        submit(rank, ready)
             if time.monotonic() >= self._record_due:
                 self._record()
 
-    def _encoder_job(self, cell: Cell) -> Job:
-        chips = len(cell.pretrain_rows)
-        title = f"{cell.method_title} encoder, seed {cell.seed}" + (f", {chips} chips" if chips else "")
-        to_train = 0 if self.workdir.encoder(cell.encoder_key).exists() else chips
-        return Job(title, cell.method.name, to_train, getattr(cell.method, "epochs", 1))
+    def _size(self, job: Job) -> Size:
+        cell = job.cell
+        if job.head:
+            return Size(job.head, len(cell.labelled), getattr(cell.head(job.head)[-1], "epochs", 1))
+        to_train = 0 if self.workdir.encoder(job.key).exists() else len(cell.pretrain_rows)
+        return Size(cell.method.name, to_train, getattr(cell.method, "epochs", 1))
 
-    def _attempt(self, job: Job, work: Callable[[Callable[[History], None]], Any], progress: Progress) -> Any:
-        """The outcome of `work`, or None if it failed."""
-        try:
-            outcome = work(lambda history: progress.epoch(job, str(history)))
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
-            self.failures.append(f"{job.title} failed: {cause}")
-            write_text(
-                self.folder / f"failure-{len(self.failures)}.txt", f"{job.title}\n{traceback.format_exc()}"
-            )
-            progress.finish(job, f"failed: {cause}", failed=True)
-            return None
-        progress.finish(
-            job, "ready" if isinstance(outcome, Encoded) else f"accuracy {outcome['columns']['accuracy']:.1%}"
-        )
-        return outcome
+    def _settle(self, job: Job, outcome: Outcome, progress: Progress) -> None:
+        message = "ready"
+        if outcome.error:
+            message = f"failed: {outcome.error}"
+            self.failures.append(f"{job} {message}")
+            write_text(self.folder / f"failure-{len(self.failures)}.txt", f"{job}\n{outcome.traceback}")
+        elif outcome.result:
+            self._results[job.key] = outcome.result
+            message = f"accuracy {outcome.result['columns']['accuracy']:.1%}"
+        progress.finish(job, message, outcome.seconds)
 
     def _record(self) -> None:
         """Write the run's table. Each result is stored already, so this may take only a share of the time."""
         started, rows = time.monotonic(), self.rows
         write_results(self.folder / "results.csv", rows)
+        devices = sorted({result["versions"]["device"] for result in self._results.values()})
         state = {
-            "versions": versions(),
+            "versions": versions() | {"device": ", ".join(devices)},
             "expected": len(self._wanted),
             "failures": self.failures,
             "rows": rows,
@@ -104,7 +122,3 @@ class Run:
         write_json(self.folder / "run.json", self._about | {"name": self.folder.name} | state)
         self.workdir.publish(self.folder)
         self._record_due = started + 20 * (time.monotonic() - started)
-
-
-def _head_job(cell: Cell, head: str) -> Job:
-    return Job(f"{head} on {cell}", head, len(cell.labelled), getattr(cell.head(head)[-1], "epochs", 1))

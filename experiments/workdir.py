@@ -88,6 +88,27 @@ class Workdir:
     def snapshots(self, key: str) -> Path:
         return self.path / "unfinished" / key
 
+    def job_lock(self, key: str) -> FileLock:
+        return FileLock(self.cache / "locks" / key)
+
+    @property
+    def scratch(self) -> Path:
+        """What one run's jobs pass to each other."""
+        return self.path / "unfinished" / "scratch"
+
+    def clear_scratch(self, name: str = "") -> None:
+        shutil.rmtree(self.scratch / name, ignore_errors=True)
+
+    def save_features(self, name: str, features: np.ndarray, columns: dict[str, Any]) -> None:
+        with replacing(self.scratch / name / "features.npy", "wb") as file:
+            np.save(file, features)
+        write_json(self.scratch / name / "columns.json", columns)
+
+    def features(self, name: str) -> tuple[np.ndarray, dict[str, Any]]:
+        """Features, read as they are used, and the columns that describe their encoder."""
+        folder = self.scratch / name
+        return np.load(folder / "features.npy", "r"), json.loads((folder / "columns.json").read_bytes())
+
     def result(self, key: str) -> dict[str, Any] | None:
         """A finished result, or None."""
         name = f"results/{key}.json"

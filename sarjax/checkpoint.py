@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from flax import nnx
 
 FORMAT_VERSION = 1
+_ORBAX = threading.Lock()  # it numbers its operations for the whole process
 
 
 class CheckpointError(ValueError):
@@ -27,7 +29,8 @@ def save(directory: Path, tree: Any, config: dict[str, Any]) -> None:
     partial.mkdir(parents=True)
     (partial / "config.json").write_text(json.dumps({"format_version": FORMAT_VERSION} | config, indent=1))
     if arrays := _named(tree):
-        ocp.PyTreeCheckpointer().save(partial.absolute() / "arrays", arrays)
+        with _ORBAX:
+            ocp.PyTreeCheckpointer().save(partial.absolute() / "arrays", arrays)
     partial.rename(directory)
 
 
@@ -53,7 +56,8 @@ def restore(directory: Path, like: Any) -> tuple[Any, dict[str, Any]]:
     }
     try:
         source = directory.absolute() / "arrays"
-        arrays = ocp.PyTreeCheckpointer().restore(source, restore_args=as_numpy) if as_numpy else {}
+        with _ORBAX:
+            arrays = ocp.PyTreeCheckpointer().restore(source, restore_args=as_numpy) if as_numpy else {}
     except Exception as error:  # Orbax and TensorStore raise plain Exception too
         raise CheckpointError(f"{directory} is damaged: {str(error).splitlines()[0][:200]}") from error
     return _arranged(arrays, like, str(directory)), config

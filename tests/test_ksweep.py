@@ -10,13 +10,14 @@ import pytest
 from conftest import ROOT, read_csv
 from sklearn.preprocessing import StandardScaler
 
-from experiments import execute, extract, ksweep
+from experiments import extract, jobs, ksweep
 from experiments.results import COLUMNS
 from experiments.workdir import Workdir
 from sarjax import heads
 from sarjax.methods import Pretext, load_encoder
 from sarjax.methods.pretext import PretextObjective
-from sarjax.training.step import Stepper
+from sarjax.training import company
+from sarjax.training.loop import Run
 
 
 @pytest.fixture
@@ -55,10 +56,12 @@ def test_a_sweep_writes_everything(sweep, tmp_path, capsys):
 
 @pytest.mark.parametrize("protocol", ["--k=0.5,1", "--shots=1,2"])
 def test_no_test_chip_reaches_training_validation_or_scaling(sweep, tiny, monkeypatch, protocol):
-    steps = [spy(monkeypatch, Stepper, name) for name in ("step", "evaluate")]
-    scaled = spy(monkeypatch, StandardScaler, "fit")
-    rows = sweep(protocol, "--methods=pretext,pixels")
-    stepped, validated = ({c.tobytes() for call in calls for c in call[1].arrays[0]} for calls in steps)
+    epochs, scaled = spy(monkeypatch, Run, "next_epoch"), spy(monkeypatch, StandardScaler, "fit")
+    rows = sweep(protocol, "--methods=pretext,pixels", "--jobs=1")
+    stepped, validated = (
+        {chip.tobytes() for (run,) in epochs for chip in run.data[0][run.held_out == held]}
+        for held in (False, True)
+    )
     assert stepped | validated == {chip.tobytes() for chip in tiny[0].pixels}
     assert sorted(len(call[1]) for call in scaled) == sorted(int(row["n_train"]) for row in rows)
     if "shots" in protocol:
@@ -66,7 +69,7 @@ def test_no_test_chip_reaches_training_validation_or_scaling(sweep, tiny, monkey
     before = [call[1] for call in scaled]
     tiny[1] = replace(tiny[1], pixels=tiny[1].pixels[:, ::-1].copy())
     scaled.clear()
-    sweep(protocol, "--methods=pretext,pixels")
+    sweep(protocol, "--methods=pretext,pixels", "--jobs=1")
     for first, call in zip(before, scaled, strict=True):  # other test chips, the same training features
         np.testing.assert_allclose(first, call[1], atol=0 if jax.default_backend() == "cpu" else 0.05)
 
@@ -129,7 +132,21 @@ def test_failures_are_reported_and_the_rest_finishes(sweep, monkeypatch, capsys)
         rows = sweep(*flags, status=1)
     assert [(row["method"], row["head"]) for row in rows] == [("pixels", "svm")]
     errors = [line for line in capsys.readouterr().err.splitlines() if line.startswith("error:")]
-    assert len(errors) == 2 and "not finite" in errors[0] and "random_forest on pixels" in errors[1]
+    assert len(errors) == 2 and "not finite" in min(errors) and "random_forest on pixels" in max(errors)
+
+
+def test_jobs_trained_as_one_program_give_the_same_results(sweep, tmp_path, monkeypatch):
+    flags = ["--methods=pixels", "--heads=svm,linear", "--k=0.3,1", "--seeds=0,1", "--head_epochs=3"]
+    alone, programs = sweep(*flags, "--together=1"), spy(monkeypatch, company, "train_runs")
+    assert ksweep.main([*flags, "--together=4", f"--workdir={tmp_path / 'together'}"]) == 0
+    assert [len(runs) for (runs,) in programs] == [4]
+    for one, other in zip(alone, read_csv(tmp_path / "together" / "results.csv"), strict=True):
+        scores = (
+            read_csv(tmp_path / one["predictions"]),
+            read_csv(tmp_path / "together" / other["predictions"]),
+        )
+        np.testing.assert_allclose(*([float(chip["p_a"]) for chip in chips] for chips in scores), atol=1e-4)
+    assert not list(tmp_path.glob("unfinished/*"))
 
 
 def test_each_kind_of_head_runs_in_a_sweep(sweep):
@@ -154,6 +171,8 @@ def test_a_constant_prediction_is_marked(sweep):
         ("--tasks=T9", "unknown task 'T9'"),
         ("--dataset=mstar", "--dataset=mstar"),
         ("--pretrain_epochs=0", "--pretrain_epochs=0"),
+        ("--jobs=0", "--jobs=0"),
+        ("--scheduler=", "--scheduler is empty"),
         ("--sedes=1", "sedes"),
         ("--flagfile=absent.flags", "absent.flags"),
         ("0.5", "not a flag"),
@@ -184,11 +203,11 @@ def test_extract(sweep, tiny, tmp_path, monkeypatch):
 def test_a_killed_run_resumes_to_the_same_numbers(tmp_path, monkeypatch, no_report):
     pytest.importorskip("tensorflow_datasets")
     flags = ["--methods=pixels,pretext", "--k=0.03,0.05", "--pretrain_epochs=2"]
-    command = [sys.executable, "-m", "experiments.ksweep", *flags, f"--workdir={tmp_path / 'killed'}"]
+    command = [sys.executable, "-m", "experiments.ksweep", *flags, "--jobs=1", f"--workdir={tmp_path}/killed"]
     with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if "svm on pretext" in line)
         process.send_signal(signal.SIGKILL)
-    fits = spy(monkeypatch, execute, "evaluate")
+    fits = spy(monkeypatch, jobs, "evaluate")
     assert ksweep.main(command[3:]) == 0
     assert len(fits) == 1
     assert ksweep.main([*flags, f"--workdir={tmp_path / 'straight'}"]) == 0

@@ -10,7 +10,9 @@ from sarjax.heads.architectures import ARCHITECTURES
 from sarjax.heads.neural import NeuralHead
 from sarjax.models.gan import Gan
 from sarjax.training.classification import Adversarial
-from sarjax.training.step import Stepper, batches
+from sarjax.training.loop import Monitor, train
+from sarjax.training.plan import Plan
+from sarjax.training.step import flatten
 from sarjax.training.validation import hold_out_labelled
 
 X, Y = make_blobs(90, 200, centers=3, cluster_std=3, random_state=0)
@@ -55,10 +57,12 @@ def test_validation_is_stratified_and_spares_a_class_with_one_chip():
 
 
 def test_the_gans_players_move_at_their_own_rates():
-    stepper = Stepper(Gan(200, 3, rngs=nnx.Rngs(0)), Adversarial())
-    before = [np.array(leaf) for leaf in stepper.state.params]
-    stepper.step(next(batches((np.float32(X), Y), np.arange(8), 8, np.random.default_rng(0))), 1e-3)
-    for name, old, new in zip(stepper.layout.names, before, stepper.state.params, strict=True):
+    network = Gan(200, 3, rngs=nnx.Rngs(0))
+    layout, before, _ = flatten(network)
+    train(
+        network, Adversarial(), (np.float32(X[:8]), Y[:8]), np.zeros(8, bool), Plan(1, 8, 1e-3), 0, Monitor()
+    )
+    for name, old, new in zip(layout.names, before, flatten(network)[1], strict=True):
         rate = 5e-4 if name.startswith("generator") else 1e-3  # the size of Adam's first step
         assert abs(new - old).max() == pytest.approx(rate, rel=0.01)
 

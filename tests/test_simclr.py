@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 from sarjax.methods import Simclr, SimclrUntrained, Supervised, load_encoder, save_encoder
 from sarjax.methods.simclr import SimclrObjective, two_views
 from sarjax.preprocess import preprocess
-from sarjax.training.step import batches
+from sarjax.training.step import Batch
 from sarjax.transforms import views
 
 CHIPS = make_chips(3, seed=0)
@@ -25,7 +25,7 @@ def test_the_two_views_are_different_transforms_and_all_nine_occur():
 
 
 def test_the_loss_is_equation_9():
-    batch = next(batches((CHIPS.pixels,), np.arange(4), 4, np.random.default_rng(0)))
+    batch = Batch((CHIPS.pixels[:4],), np.full(4, 0.25), np.arange(8, dtype=np.uint32).reshape(4, 2))
 
     def network(images, training):
         return images[:, 30, 20:40] - 0.3

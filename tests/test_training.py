@@ -1,14 +1,17 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
-import jax
 import numpy as np
 import optax
 import pytest
 from flax import nnx
 
 from sarjax.models.layers import Mlp
-from sarjax.training.loop import DivergedError, Monitor, Plan, train
-from sarjax.training.step import Objective, Stepper, batches
+from sarjax.training import company
+from sarjax.training.company import side_by_side
+from sarjax.training.loop import DivergedError, Monitor, train
+from sarjax.training.plan import Plan
+from sarjax.training.step import Objective
 from sarjax.training.validation import hold_out_pool
 
 X = np.random.default_rng(0).standard_normal((40, 3)).astype(np.float32)
@@ -31,10 +34,10 @@ class SplitRegression(Regression):
     splittable = True
 
 
-def fit(y=Y, held_out=LAST_TEN, epochs=8, monitor=None, averaged=False):
-    network = Mlp((3, 1), rngs=nnx.Rngs(0))
-    plan = Plan(epochs, 8, 0.01, patience=3, averaged=averaged)
-    history = train(network, Regression(), (X, y), held_out, plan, 0, monitor or Monitor())
+def fit(y=Y, held_out=LAST_TEN, epochs=8, monitor=None, averaged=False, seed=0, size=8):
+    network = Mlp((3, 1), rngs=nnx.Rngs(seed))
+    plan = Plan(epochs, size, 0.01, patience=3, averaged=averaged)
+    history = train(network, Regression(), (X[: len(y)], y), held_out, plan, seed, monitor or Monitor())
     return np.asarray(network(X))[:, 0], history
 
 
@@ -82,15 +85,68 @@ def test_resuming_from_a_snapshot_changes_nothing(tmp_path, held_out, averaged):
     np.testing.assert_array_equal(resumed, straight)
 
 
-@pytest.mark.parametrize(("objective", "size"), [(Regression(), 8), (SplitRegression(), 8)])
-def test_padding_and_splitting_a_batch_leave_the_step_unchanged(objective, size):
-    def step(objective, size):
-        stepper = Stepper(Mlp((3, 1), rngs=nnx.Rngs(0)), objective)
-        scores = stepper.step(next(batches((X, Y), np.arange(5), size, np.random.default_rng(0))), 0.1)
-        return jax.tree.leaves((scores, stepper.state))
+@pytest.mark.parametrize("objective", [Regression(), SplitRegression()])
+def test_padding_and_splitting_a_batch_leave_the_steps_unchanged(objective):
+    def trained(objective, size):
+        network = Mlp((3, 1), rngs=nnx.Rngs(0))
+        history = train(network, objective, (X[:5], Y[:5]), LAST_TEN[:5], Plan(2, size, 0.1), 0, Monitor())
+        return [*network(X)[:, 0], history.epochs[-1]["loss"]]
 
-    for ours, exact in zip(step(objective, size), step(Regression(), 5), strict=True):
-        np.testing.assert_allclose(ours, exact, rtol=1e-5)
+    np.testing.assert_allclose(trained(objective, 8), trained(Regression(), 5), atol=1e-5)
+
+
+UNLIKE_RUNS = [
+    {},
+    {"y": np.where(LAST_TEN, -Y, Y), "seed": 1},  # stops early
+    {"y": Y[:7], "held_out": LAST_TEN[:7], "seed": 2},  # is short, and validates on nothing
+    {"held_out": LAST_TEN & (Y > 0), "seed": 3},
+]
+
+
+def together(runs, monitors=None):
+    def job(run, monitor, trainer):
+        try:
+            return fit(**run, monitor=replace(monitor, trainer=trainer))
+        except DivergedError as error:
+            return error
+
+    monitors = monitors or [Monitor()] * len(runs)
+    return side_by_side([partial(job, *each) for each in zip(runs, monitors, strict=True)])
+
+
+def assert_same_training(one, other):
+    np.testing.assert_allclose(one[0], other[0], atol=1e-5)
+    assert (one[1].best, one[1].steps) == (other[1].best, other[1].steps)
+    assert one[1].epochs == [pytest.approx(epoch, rel=1e-4, abs=1e-6) for epoch in other[1].epochs]
+
+
+@pytest.mark.parametrize(("averaged", "size"), [(False, 8), (True, 8), (True, 1)])  # 1: over a block of steps
+def test_runs_in_one_program_match_the_same_runs_alone(averaged, size, monkeypatch):
+    programs, train_runs = [], company.train_runs
+    monkeypatch.setattr(company, "train_runs", lambda runs: (programs.append(len(runs)), train_runs(runs)))
+    runs = [run | {"averaged": averaged, "size": size} for run in [*UNLIKE_RUNS, {"epochs": 2}]]
+    *fitted, diverged = together([*runs, runs[0] | {"y": Y * np.nan}])
+    assert sorted(programs) == [1, 5] and isinstance(diverged, DivergedError)
+    for run, outcome in zip(runs, fitted, strict=True):
+        assert_same_training(outcome, fit(**run))
+
+
+def test_runs_in_one_program_resume_from_different_epochs(tmp_path):
+    def die(epochs, history):
+        if len(history.epochs) == epochs:
+            raise KeyboardInterrupt
+
+    runs = [run | {"averaged": True} for run in UNLIKE_RUNS]
+    folders = [tmp_path / str(i) for i in range(len(runs))]
+    with pytest.raises(KeyboardInterrupt):
+        together(runs[:2], [Monitor(partial(die, 3), folder, 0) for folder in folders[:2]])
+    with pytest.raises(KeyboardInterrupt):
+        fit(**runs[2], monitor=Monitor(partial(die, 1), folders[2], 0))
+    seen = [[] for _ in runs]
+    monitors = [Monitor(epochs.append, folder) for epochs, folder in zip(seen, folders, strict=True)]
+    for run, outcome in zip(runs, together(runs, monitors), strict=True):
+        assert_same_training(outcome, fit(**run))
+    assert len(seen[0]) + len(seen[1]) == (8 + 4) - (3 + 2) and (len(seen[2]), len(seen[3])) == (7, 8)
 
 
 def test_a_small_pool_spares_no_chip():

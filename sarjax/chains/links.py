@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from filelock import FileLock
 
 import sarjax
 from data_builder.copies import fingerprint
@@ -41,10 +42,11 @@ def linked_pool(chips: np.ndarray, cache: Path | None = None) -> tuple[np.ndarra
     if cache is None:
         return order, find_links(chips[order])
     path = cache / f"links-{sarjax.__version__}-{fingerprint(prints[order])}.npz"
-    if not path.exists():
-        links = find_links(chips[order])
-        with replacing(path, "wb") as file:
-            np.savez(file, **links._asdict())
+    with FileLock(cache / "locks" / path.stem):  # jobs that run at once wait for the first one's links
+        if not path.exists():
+            links = find_links(chips[order])
+            with replacing(path, "wb") as file:
+                np.savez(file, **links._asdict())
     with np.load(path) as stored:
         return order, Links(**{name: array if array.ndim else array.item() for name, array in stored.items()})
 

@@ -76,18 +76,11 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 1 if some files were unreadable, and 2 if nothing could be done."""
     arguments = _parser().parse_args(argv)
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # a name that the terminal cannot show must not stop the work
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show must not stop us
         sys.stdout.reconfigure(errors="backslashreplace")
     if arguments.command in ("predict", "embed"):  # BLAS's idle threads would spin on the cores in use
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from data_builder.cache import cache_dir  # its package imports NumPy
-
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    # Compiling would take most of the time of a short prediction.
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_dir() / "compiled"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    import_module("sarjax.runtime").configure()
     try:
         return import_module(f"sarjax.cli.{arguments.command}").run(arguments)
     except (ValueError, OSError, ArithmeticError) as error:

@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sarjax.heads.architectures import ARCHITECTURES
 from sarjax.training.inference import infer
-from sarjax.training.loop import Monitor, Plan, train
+from sarjax.training.loop import Monitor, train
+from sarjax.training.plan import Plan
 from sarjax.training.validation import hold_out_labelled
 
 

@@ -20,7 +20,8 @@ from sarjax.chains.teacher import Teaching, framing_for, teach
 from sarjax.methods.base import Method
 from sarjax.models.chain_cnn import ChainCnn
 from sarjax.training.inference import infer
-from sarjax.training.loop import History, Monitor, Plan, train
+from sarjax.training.loop import History, Monitor, train
+from sarjax.training.plan import Plan
 
 SURE = 0.9  # above this probability, the network needs no second opinion
 MATCH_WEIGHT = 40.0  # log-odds for each unit of correlation

@@ -13,7 +13,8 @@ from sarjax.methods.base import Method
 from sarjax.models.pretext_cnn import PretextEncoder, PretextNetwork
 from sarjax.preprocess import preprocess
 from sarjax.training.classification import cross_entropy
-from sarjax.training.loop import History, Monitor, Plan, train
+from sarjax.training.loop import History, Monitor, train
+from sarjax.training.plan import Plan
 from sarjax.training.step import Batch, Objective
 from sarjax.training.validation import hold_out_pool
 from sarjax.transforms import TASKS, describe_tasks, resolve_tasks, views

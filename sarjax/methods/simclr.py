@@ -15,7 +15,8 @@ from sarjax.models.layers import dense
 from sarjax.models.norm import BatchNorm, Training
 from sarjax.models.resnet import ResNet18
 from sarjax.preprocess import preprocess
-from sarjax.training.loop import History, Monitor, Plan, train
+from sarjax.training.loop import History, Monitor, train
+from sarjax.training.plan import Plan
 from sarjax.training.step import Batch, Objective
 from sarjax.transforms import TASKS, views
 

@@ -12,7 +12,8 @@ from sarjax.models.layers import Classifier
 from sarjax.models.resnet import ResNet18
 from sarjax.preprocess import preprocess
 from sarjax.training.classification import Classification
-from sarjax.training.loop import History, Monitor, Plan, train
+from sarjax.training.loop import History, Monitor, train
+from sarjax.training.plan import Plan
 from sarjax.training.step import Batch
 from sarjax.training.validation import hold_out_labelled
 

@@ -1,7 +1,6 @@
 """Running compiled functions and trained networks over any number of examples."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -9,7 +8,8 @@ import jax
 import numpy as np
 from flax import nnx
 
-from sarjax.training.step import THREADS, Layout, flatten
+from sarjax.training.devices import Threads
+from sarjax.training.step import Layout, flatten
 
 Forward = Callable[[Any, jax.Array], Any]  # (network, examples) to outputs; a module-level function
 BATCH_SIZE = 64
@@ -26,8 +26,8 @@ def in_batches(function: Callable[..., Any], *arrays: np.ndarray) -> Any:
         return jax.tree.map(lambda output: np.asarray(output)[: count - start], outputs)
 
     first = run(0)  # compiles
-    with ThreadPoolExecutor(THREADS) as threads:
-        rest = list(threads.map(run, range(size, count, size)))
+    with Threads() as pool:
+        rest = list(pool.map(run, range(size, count, size)))
     return jax.tree.map(lambda *parts: np.concatenate(parts), first, *rest)
 
 

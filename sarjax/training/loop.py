@@ -1,50 +1,25 @@
-"""Epochs, early stopping and resuming."""
+"""The one training loop: epochs, early stopping and resuming, for one run or for many as one program."""
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-import optax
 from flax import nnx
 
 from sarjax import checkpoint
-from sarjax.training.step import Batch, Objective, Stepper, batches
-
-Arrays = tuple[np.ndarray, ...]
-AVERAGING_STEPS = 8  # between updates of the moving average
-AVERAGING_RATE = 0.07  # so that it remembers about a hundred steps
+from sarjax.training.batched import Batched
+from sarjax.training.plan import Plan, Step, steps_over
+from sarjax.training.step import Arrays, Carry, Objective, flatten
+from sarjax.training.stepwise import Stepwise
 
 
 class DivergedError(ArithmeticError):
     """The loss stopped being a finite number."""
-
-
-@dataclass(frozen=True)
-class Plan:
-    """How long and how fast to train."""
-
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    patience: int = 5  # epochs without a better validation loss before stopping
-    warmup_epochs: int | None = None  # if given, the rate rises this long, then falls to zero as a cosine
-    whole_batches: bool = False  # drop each epoch's remainder, for a loss that cannot mask padding
-    averaged: bool = False  # validate and keep a moving average of the weights, to calm tiny batches' noise
-
-    def rate(self, step: int, steps_an_epoch: int) -> float:
-        if self.warmup_epochs is None:
-            return self.learning_rate
-        # On the host: optax's schedule would make every step wait for the device.
-        warmup, total = self.warmup_epochs * steps_an_epoch, self.epochs * steps_an_epoch
-        if step < warmup:
-            return self.learning_rate * step / warmup
-        return self.learning_rate * (1 + math.cos(math.pi * (step - warmup) / (total - warmup))) / 2
 
 
 @dataclass
@@ -68,12 +43,62 @@ class History:
 
 @dataclass(frozen=True)
 class Monitor:
-    """Watches a training from outside; nothing here changes its result."""
+    """Watches a training and says where it runs. Nothing here changes its result beyond rounding."""
 
     on_epoch: Callable[[History], object] = lambda history: None
     snapshots: Path | None = None  # a folder for this training alone, to resume from if it is killed
     snapshot_seconds: float = 60.0
     cache: Path | None = None  # a folder, shared between trainings, for work that needs no labels
+    devices: tuple[Any, ...] = ()  # to split each batch over; left out, it stays on the default device
+    trainer: Callable[["Run"], None] | None = None  # takes the run over, as `side_by_side` does
+
+
+@dataclass(eq=False)
+class Run:
+    """One network's training, and how far it has come."""
+
+    network: nnx.Module
+    objective: Objective
+    data: Arrays
+    held_out: np.ndarray
+    plan: Plan
+    seed: int
+    monitor: Monitor
+    history: History = field(default_factory=History)
+    diverged: bool = False
+
+    @property
+    def kind(self) -> Any:
+        """Equal for runs that can share a program."""
+        layout, *weights = flatten(self.network)
+        shapes = [leaf.shape for leaf in jax.tree.leaves(weights)] + [array.shape[1:] for array in self.data]
+        return layout, tuple(shapes), self.objective, self.plan, self.monitor.devices
+
+    @property
+    def going(self) -> bool:
+        done, plan = len(self.history.epochs), self.plan
+        return not self.diverged and done < plan.epochs and done - self.history.best <= plan.patience
+
+    def next_epoch(self) -> tuple[list[Step], list[Step]]:
+        """The steps to train on and to validate on; none once it has stopped."""
+        if not self.going:
+            return [], []
+        rng = np.random.default_rng([self.seed, 2])  # the same draws each epoch, so that losses compare
+        training = self.plan.epoch(np.flatnonzero(~self.held_out), len(self.history.epochs), self.seed)
+        return training, list(steps_over(np.flatnonzero(self.held_out), self.plan.batch_size, rng))
+
+    def record(self, scores: dict[str, float], steps: int) -> bool:
+        """Add an epoch to the history. Returns whether its weights are the ones to keep."""
+        history = self.history
+        self.diverged = not all(map(math.isfinite, scores.values()))
+        if self.diverged:
+            return False
+        compared = history.epochs and "val_loss" in scores
+        if better := not compared or scores["val_loss"] < history.epochs[history.best]["val_loss"]:
+            history.best = len(history.epochs)
+        history.epochs.append(scores)
+        history.steps += steps
+        return better
 
 
 def train(
@@ -90,67 +115,62 @@ def train(
     The weights with the best validation loss are kept. With no row held out, every epoch runs and the last
     weights are kept. Raises `DivergedError` on a non-finite loss.
     """
-    started = saved = time.perf_counter()
-    rows, validation = np.flatnonzero(~held_out), np.flatnonzero(held_out)
-    stepper, history = Stepper(network, objective), History()
-    best, average = stepper.state.weights, _copy(stepper.state.weights) if plan.averaged else None
-    if monitor.snapshots and (snapshot := checkpoint.latest_snapshot(monitor.snapshots)):
-        like = stepper.state, stepper.state.weights, average
-        (stepper.state, best, average), stored = checkpoint.restore(snapshot, like)
-        history = History(**stored)
-        started -= history.seconds
-    steps_an_epoch = (math.floor if plan.whole_batches else math.ceil)(len(rows) / plan.batch_size)
-
-    def step(batch: Batch) -> jax.Array:
-        nonlocal average
-        scores = stepper.step(batch, plan.rate(history.steps, steps_an_epoch))
-        history.steps += 1
-        if plan.averaged and not (history.steps % AVERAGING_STEPS and history.steps % steps_an_epoch):
-            early_rate = min(1, 4 / (3 + history.steps / AVERAGING_STEPS))  # forgets the first weights fast
-            average = _blend(average, stepper.state.weights, np.float32(max(AVERAGING_RATE, early_rate)))
-        return scores
-
-    while len(history.epochs) < plan.epochs and len(history.epochs) - history.best <= plan.patience:
-        epoch = len(history.epochs)
-        rng = np.random.default_rng([seed, 1, epoch])
-        order = rng.permutation(rows)[: steps_an_epoch * plan.batch_size]
-        scores = _mean(step, batches(data, order, plan.batch_size, rng))
-        weights = average or stepper.state.weights
-        if len(validation):  # the same random draws each epoch, so that losses compare
-            fixed = batches(data, validation, plan.batch_size, np.random.default_rng([seed, 2]))
-            validated = _mean(partial(stepper.evaluate, weights=weights), fixed)
-            scores |= {f"val_{name}": value for name, value in validated.items()}
-        if not all(map(math.isfinite, scores.values())):
-            raise DivergedError(f"the loss is not finite in epoch {epoch + 1}")
-        if not len(validation):
-            history.best, best = epoch, weights
-        elif not epoch or scores["val_loss"] < history.epochs[history.best]["val_loss"]:
-            history.best, best = epoch, _copy(weights)
-        history.epochs.append(scores)
-        history.seconds = time.perf_counter() - started
-        if monitor.snapshots and time.perf_counter() - saved >= monitor.snapshot_seconds:
-            checkpoint.save_snapshot(
-                monitor.snapshots, epoch, (stepper.state, best, average), asdict(history)
-            )
-            saved = time.perf_counter()
-        monitor.on_epoch(history)
-
-    nnx.update(network, nnx.state(stepper.layout.merge(*best)))
-    return history
+    run = Run(network, objective, data, held_out, plan, seed, monitor)
+    if monitor.trainer:
+        monitor.trainer(run)
+    else:
+        train_runs([run])
+    if run.diverged:
+        raise DivergedError(f"the loss is not finite in epoch {len(run.history.epochs) + 1}")
+    return run.history
 
 
-@jax.jit
-def _copy(tree: Any) -> Any:
-    return jax.tree.map(jax.numpy.copy, tree)
+def make_engine(runs: Sequence[Run]) -> Stepwise | Batched:
+    """What takes the steps of these runs, which are of one `kind`."""
+    first = runs[0]
+    if len(runs) == 1 and not first.monitor.devices and jax.default_backend() == "cpu":
+        return Stepwise(first.network, first.data, first.objective, first.plan)
+    networks, data = [run.network for run in runs], [run.data for run in runs]
+    return Batched(networks, data, first.objective, first.plan, first.monitor.devices)
 
 
-@partial(jax.jit, donate_argnums=0)
-def _blend(average: Any, weights: Any, rate: Any) -> Any:
-    return optax.incremental_update(weights, average, rate)
+def train_runs(runs: Sequence[Run]) -> None:
+    """Train runs of one `kind`. Each stops, and resumes, as it would alone."""
+    clock = saved = time.perf_counter()
+    engine = make_engine(runs)
+    for lane, run in enumerate(runs):
+        if run.monitor.snapshots and (snapshot := checkpoint.latest_snapshot(run.monitor.snapshots)):
+            carry, stored = checkpoint.restore(snapshot, tuple(engine.carry_of(lane)))
+            engine.resume(lane, Carry(*carry))
+            run.history = History(**stored)
+
+    while going := [(lane, run) for lane, run in enumerate(runs) if run.going]:
+        training, validation = zip(*(run.next_epoch() for run in runs), strict=True)
+        trained, validated = engine.epoch(training, validation)
+        better = np.zeros(len(runs), bool)
+        for lane, run in going:
+            scores = _mean(trained[lane], training[lane]) | _mean(validated[lane], validation[lane], "val_")
+            better[lane] = run.record(scores, len(training[lane]))
+        engine.keep(better)
+        before, clock = clock, time.perf_counter()
+        due = clock - saved >= runs[0].monitor.snapshot_seconds
+        for lane, run in going:
+            if not run.diverged:
+                run.history.seconds += clock - before
+                if due and run.monitor.snapshots:
+                    epoch, carry = len(run.history.epochs) - 1, tuple(engine.carry_of(lane))
+                    checkpoint.save_snapshot(run.monitor.snapshots, epoch, carry, asdict(run.history))
+                    saved = time.perf_counter()
+                run.monitor.on_epoch(run.history)
+
+    for lane, run in enumerate(runs):
+        nnx.update(run.network, nnx.state(engine.layout.merge(*engine.best_of(lane))))
 
 
-def _mean(score: Callable[[Batch], jax.Array], source: Iterable[Batch]) -> dict[str, float]:
-    """Mean loss and accuracy over the real examples. The device is only waited for at the end."""
-    scores, counts = zip(*((score(batch), np.count_nonzero(batch.weights)) for batch in source), strict=True)
-    loss, accuracy = np.average(jax.device_get(scores), axis=0, weights=counts)
-    return {"loss": float(loss), "accuracy": float(accuracy)}
+def _mean(scores: np.ndarray, steps: Sequence[Step], prefix: str = "") -> dict[str, float]:
+    """Mean loss and accuracy over the real examples of these steps."""
+    if not steps:
+        return {}
+    counts = [np.count_nonzero(step.weights) for step in steps]
+    loss, accuracy = np.average(scores[: len(steps)], axis=0, weights=counts)
+    return {f"{prefix}loss": float(loss), f"{prefix}accuracy": float(accuracy)}

@@ -1,8 +1,6 @@
-"""One optimiser step and one evaluation step, compiled once for each network and objective."""
+"""One optimiser step and one evaluation step, as pure functions of flat lists of arrays."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -11,9 +9,7 @@ import numpy as np
 import optax
 from flax import nnx
 
-# XLA spreads small operations poorly over a CPU's cores; independent calls from two threads fill the gaps.
-THREADS = 2
-
+Arrays = tuple[np.ndarray, ...]  # a data set: each has one row an example
 Weights = tuple[list[Any], list[Any]]  # a network's parameters, and its other variables
 
 
@@ -57,6 +53,19 @@ class State(NamedTuple):
         return self.params, self.statistics
 
 
+class Carry(NamedTuple):
+    """All the arrays of one training."""
+
+    state: State
+    best: Weights
+    average: Weights | None
+
+    @property
+    def judged(self) -> Weights:
+        """The weights that are validated, and kept if they are the best."""
+        return self.average or self.state.weights
+
+
 class Layout(NamedTuple):
     """What rebuilds a network from its flat lists."""
 
@@ -81,89 +90,42 @@ def flatten(network: nnx.Module) -> tuple[Layout, list[Any], list[Any]]:
     return layout, jax.tree.leaves(params), jax.tree.leaves(statistics)
 
 
-def batches(arrays: tuple[np.ndarray, ...], order: np.ndarray, size: int, rng: Any) -> Iterator[Batch]:
-    """The examples in `order`, in batches of one shape, so that no data set's size causes compiling.
-
-    The shortfall is spread over the batches, because a last batch of one example has no statistics.
-    """
-    for rows in np.array_split(order, -(-len(order) // size)):
-        weights = ((np.arange(size) < len(rows)) / len(rows)).astype(np.float32)
-        padded = np.resize(rows, size)
-        seeds = rng.integers(2**32, size=(size, 2), dtype=np.uint32)
-        yield Batch(tuple(array[padded] for array in arrays), weights, seeds)
-
-
-class Stepper:
-    """Trains one network on one objective. `state` stays on the device between steps."""
-
-    def __init__(self, network: nnx.Module, objective: Objective) -> None:
-        self.layout, params, statistics = flatten(network)
-        self.objective = objective
-        self.state = _initial_state(self.layout, objective, params, statistics)
-        split = objective.splittable and jax.default_backend() == "cpu"
-        self._threads = ThreadPoolExecutor(THREADS) if split else None
-
-    def step(self, batch: Batch, learning_rate: float) -> jax.Array:
-        """Update the state. Returns the batch's mean (loss, accuracy) before the update."""
-        rate = np.float32(learning_rate)
-        if self._threads is None or len(batch.weights) % THREADS:
-            self.state, scores = _step(self.layout, self.objective, self.state, batch, rate)
-            return scores
-        parts = list(self._threads.map(partial(self._part_gradients, batch), range(THREADS)))
-        self.state, scores = _apply_parts(self.layout, self.objective, self.state, parts, rate)
-        return scores
-
-    def _part_gradients(self, batch: Batch, part: int) -> Any:
-        batch = jax.tree.map(lambda array: array[part::THREADS], batch)
-        params, statistics, _ = self.state
-        return jax.block_until_ready(_gradients(self.layout, self.objective, params, statistics, batch))
-
-    def evaluate(self, batch: Batch, weights: Weights) -> jax.Array:
-        """The batch's mean (loss, accuracy) under `weights`, with nothing updated."""
-        return _evaluate(self.layout, self.objective, *weights, batch)
-
-
-@partial(jax.jit, static_argnums=(0, 1))
-def _initial_state(layout: Layout, objective: Objective, params: list[Any], statistics: list[Any]) -> State:
-    """A copy of the network's arrays, which steps may then overwrite in place."""
-    params, statistics = jax.tree.map(jnp.copy, (params, statistics))
-    return State(params, statistics, objective.optimizer(0.0, layout.names).init(params))
+def start(layout: Layout, objective: Objective, averaged: bool, weights: Weights) -> Carry:
+    """Copies of the network's arrays, which steps may then overwrite in place."""
+    (params, statistics), best, average = jax.tree.map(jnp.copy, (weights,) * 3)
+    state = State(params, statistics, objective.optimizer(0.0, layout.names).init(params))
+    return Carry(state, best, average if averaged else None)
 
 
 def _scores(objective: Objective, network: Any, batch: Batch, training: bool) -> jax.Array:
     return (jnp.stack(objective.loss(network, batch, training)) * batch.weights[None]).sum(1)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
-def _evaluate(layout: Layout, objective: Objective, params: Any, statistics: Any, batch: Batch) -> jax.Array:
-    return _scores(objective, layout.merge(params, statistics), batch, False)
+def evaluate(layout: Layout, objective: Objective, weights: Weights, batch: Batch) -> jax.Array:
+    """The batch's mean (loss, accuracy)."""
+    return _scores(objective, layout.merge(*weights), batch, False)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
-def _gradients(layout: Layout, objective: Objective, params: Any, statistics: Any, batch: Batch) -> Any:
+def gradients(layout: Layout, objective: Objective, weights: Weights, batch: Batch) -> Any:
+    """The parameters' gradients, the other variables after the batch, and its mean (loss, accuracy)."""
+
     def loss(params: list[Any]) -> Any:
-        network = layout.merge(params, statistics)
+        network = layout.merge(params, weights[1])
         scores = _scores(objective, network, batch, True)
         return scores[0], (flatten(network)[2], scores)
 
-    grads, (statistics_after, scores) = jax.grad(loss, has_aux=True)(params)
-    return grads, statistics_after, scores
+    grads, (statistics, scores) = jax.grad(loss, has_aux=True)(weights[0])
+    return grads, statistics, scores
 
 
-def _apply(
-    layout: Layout, objective: Objective, state: State, grads: Any, statistics: Any, rate: Any
-) -> State:
+def update(layout: Layout, objective: Objective, state: State, grads: Any, rate: Any) -> State:
     updates, optimizer = objective.optimizer(rate, layout.names).update(grads, state.optimizer, state.params)
-    return State(jax.tree.map(jnp.add, state.params, updates), statistics, optimizer)
+    return State(jax.tree.map(jnp.add, state.params, updates), state.statistics, optimizer)
 
 
-@partial(jax.jit, static_argnums=(0, 1), donate_argnums=2)
-def _step(layout: Layout, objective: Objective, state: State, batch: Batch, rate: Any) -> Any:
-    grads, statistics, scores = _gradients(layout, objective, state.params, state.statistics, batch)
-    return _apply(layout, objective, state, grads, statistics, rate), scores
-
-
-@partial(jax.jit, static_argnums=(0, 1), donate_argnums=2)
-def _apply_parts(layout: Layout, objective: Objective, state: State, parts: list[Any], rate: Any) -> Any:
-    grads, _, scores = jax.tree.map(lambda first, *rest: sum(rest, first), *parts)
-    return _apply(layout, objective, state, grads, state.statistics, rate), scores
+def advance(
+    layout: Layout, objective: Objective, state: State, batch: Batch, rate: Any
+) -> tuple[State, jax.Array]:
+    """The state after one step, and the batch's scores before it."""
+    grads, statistics, scores = gradients(layout, objective, state.weights, batch)
+    return update(layout, objective, state._replace(statistics=statistics), grads, rate), scores

@@ -1,11 +1,11 @@
-"""The work of one cell: get its encoder, encode the chips, fit and score a head."""
+"""The two kinds of job: get an encoder's features, and fit and score a head. They meet in the workdir."""
 
 import shutil
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -18,40 +18,62 @@ from sarjax.heads.neural import NeuralHead
 from sarjax.methods import load_encoder, save_encoder
 from sarjax.metrics import evaluate
 from sarjax.preprocess import preprocess
-from sarjax.training.inference import BATCH_SIZE
+from sarjax.training.inference import BATCH_SIZE, in_batches
 from sarjax.training.loop import History, Monitor
 
 PROJECTED_CHIPS = 1000
 
 
-class Encoded(NamedTuple):
-    """The features of some rows of a cell's chips, and the columns that describe their encoder."""
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Work that may run in any thread or process. Running it again repeats nothing that it has stored."""
 
-    rows: np.ndarray  # sorted
-    features: np.ndarray
-    columns: dict[str, Any]
+    cell: Cell
+    rows: np.ndarray  # sorted: the chips whose features the cells of this encoder need
+    head: str | None = None  # None for the job that makes those features
 
-    def of(self, rows: np.ndarray) -> np.ndarray:
-        return self.features[np.searchsorted(self.rows, rows)]
+    @cached_property
+    def key(self) -> str:
+        return self.cell.result_key(self.head) if self.head else self.cell.encoder_key
+
+    @cached_property
+    def features(self) -> str:
+        """Their name among the workdir's scratch files."""
+        return digest(self.cell.encoder_key, self.cell.chips.digest(self.rows, labelled=False))
+
+    @property
+    def needs_device(self) -> bool:
+        return not self.head or isinstance(self.cell.head(self.head)[-1], NeuralHead)
+
+    def __str__(self) -> str:
+        cell, chips = self.cell, len(self.cell.pretrain_rows)
+        if self.head:
+            return f"{self.head} on {cell}"
+        return f"{cell.method_title} encoder, seed {cell.seed}" + (f", {chips} chips" if chips else "")
+
+    def run(self, workdir: Workdir, monitor: Monitor) -> dict[str, Any] | None:
+        """A head's result, or None once the features are stored."""
+        snapshots, result = workdir.snapshots(self.key), None
+        monitor = replace(monitor, snapshots=snapshots, cache=workdir.cache)
+        if self.head:
+            result = workdir.result(self.key) or _classify(self, self.head, workdir, monitor)
+        else:
+            _encode(self, workdir, monitor)
+        shutil.rmtree(snapshots, ignore_errors=True)
+        return result
 
 
-def encode(cells: Sequence[Cell], workdir: Workdir, on_epoch: Callable[[History], None]) -> Encoded:
-    """Train and store these cells' one encoder unless it is stored already, then encode what they need."""
-    cell, rows = cells[0], np.unique(np.concatenate([np.r_[cell.labelled, cell.test] for cell in cells]))
-    path, snapshots = workdir.encoder(cell.encoder_key), workdir.snapshots(cell.encoder_key)
+def _encode(job: Job, workdir: Workdir, monitor: Monitor) -> None:
+    cell, path = job.cell, workdir.encoder(job.key)
     if path.exists():
         encoder = load_encoder(path)
     else:
-        pixels, monitor = (
-            cell.chips.pixels[cell.pretrain_rows],
-            Monitor(on_epoch, snapshots, cache=workdir.cache),
-        )
+        pixels = cell.chips.pixels[cell.pretrain_rows]
         encoder = cell.method.fit(pixels, cell.pretrain_labels, seed=cell.seed, monitor=monitor)
         save_encoder(replace(encoder, source=cell.source | {"seed": cell.seed, "n_pool": len(pixels)}), path)
-    shutil.rmtree(snapshots, ignore_errors=True)
 
     encoder.transform(cell.chips.pixels[:BATCH_SIZE])  # compile before timing
-    features, seconds = _timed(encoder.transform, cell.chips.pixels[rows])
+    features, seconds = _timed(encoder.transform, cell.chips.pixels[job.rows])
     history = encoder.history
     columns = {
         "pretrain_s": history.seconds,
@@ -60,18 +82,19 @@ def encode(cells: Sequence[Cell], workdir: Workdir, on_epoch: Callable[[History]
         "pretrain_val_accuracy": history.val_accuracy,
         "checkpoint": path.relative_to(workdir.path).as_posix(),
     }
-    return Encoded(rows, features, columns)
+    workdir.save_features(job.features, features, columns)
 
 
-def classify(
-    cell: Cell, name: str, encoded: Encoded, workdir: Workdir, on_epoch: Callable[[History], None]
-) -> dict[str, Any]:
+def _classify(job: Job, name: str, workdir: Workdir, monitor: Monitor) -> dict[str, Any]:
     """Fit one head on the labelled chips, score it on the test chips, and store the result."""
-    head, key = cell.head(name), cell.result_key(name)
-    labels, test, features = cell.chips.labels[cell.labelled], cell.chips[cell.test], encoded.of(cell.test)
-    neural = isinstance(head[-1], NeuralHead)
-    watching = {"head__monitor": Monitor(on_epoch, workdir.snapshots(key))} if neural else {}
-    _, fit_seconds = _timed(partial(head.fit, **watching), encoded.of(cell.labelled), labels)
+    cell, head, (stored, encoder_columns) = job.cell, job.cell.head(name), workdir.features(job.features)
+    labelled, features = (
+        np.asarray(stored[np.searchsorted(job.rows, r)]) for r in (cell.labelled, cell.test)
+    )
+    labels, test, neural = cell.chips.labels[cell.labelled], cell.chips[cell.test], job.needs_device
+    _, fit_seconds = _timed(
+        partial(head.fit, **{"head__monitor": monitor} if neural else {}), labelled, labels
+    )
     history = head[-1].history_ if neural else History()
     probabilities = np.zeros((len(test), len(test.classes)), np.float32)
     if neural:  # its answer is its most probable class, so one pass gives both
@@ -82,11 +105,11 @@ def classify(
         predicted, predict_seconds = _timed(head.predict, features)
 
     notes = [cell.method.note, "predicts one class for every chip" if len(set(predicted)) == 1 else ""]
-    columns = evaluate(test.labels, predicted, probabilities, test.classes) | encoded.columns
+    columns = evaluate(test.labels, predicted, probabilities, test.classes) | encoder_columns
     columns |= {
         "fit_s": max(fit_seconds, history.seconds),  # a resumed training counts its earlier part
         "predict_ms": 1000 * predict_seconds / len(test),
-        "predictions": workdir.save_predictions(key, test, predicted, probabilities),
+        "predictions": workdir.save_predictions(job.key, test, predicted, probabilities),
         "note": "; ".join(filter(None, notes)),
     }
     result = {
@@ -101,16 +124,14 @@ def classify(
             partial(_projection, features, test.labels),
         ),
     }
-    workdir.save_result(key, result)
-    shutil.rmtree(workdir.snapshots(key), ignore_errors=True)
+    workdir.save_result(job.key, result)
     return result
 
 
 def _thumbnails(chips: Chips) -> dict[str, Any]:
     """The test chips as the networks saw them, in eight bits, for the report's pictures."""
-    return {
-        "pixels": np.round(255 * np.asarray(jax.jit(jax.vmap(preprocess))(chips.pixels))).astype(np.uint8)
-    }
+    scaled = in_batches(jax.jit(jax.vmap(preprocess)), chips.pixels)
+    return {"pixels": np.round(255 * scaled).astype(np.uint8)}
 
 
 def _projection(features: np.ndarray, labels: np.ndarray) -> dict[str, Any]:

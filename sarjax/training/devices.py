@@ -1,0 +1,25 @@
+"""Keeping helper threads on the device of the job that they help."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+
+# XLA spreads small operations poorly over a CPU's cores; independent calls from two threads fill the gaps.
+THREADS = 2
+
+
+class Threads(ThreadPoolExecutor):
+    """A pool whose work goes to the caller's default device, which JAX keeps for each thread."""
+
+    def __init__(self, count: int = THREADS) -> None:
+        super().__init__(count)
+
+    def submit(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
+        device = jax.default_device.value
+
+        def placed() -> Any:
+            with jax.default_device(device):
+                return function(*arguments, **options)
+
+        return super().submit(placed)
