@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -55,7 +56,7 @@ def simclr_loss(network: Any, chips: Tensor) -> Tensor:
 
 
 def head_loss(network: Any, features: Tensor, labels: Tensor) -> Tensor:
-    return F.cross_entropy(network(features), labels)
+    return F.cross_entropy(logits(network, features), labels)
 
 
 def gan_loss(network: Any, real: Tensor, labels: Tensor) -> Tensor:
@@ -84,8 +85,7 @@ class Lars(torch.optim.SGD):
 
 
 def encode(network: Any, chips: Tensor) -> Tensor:
-    """The pretext network's features."""
-    return network[:-1](scaled(chips)[:, None])
+    return network(scaled(chips)[:, None])
 
 
 def logits(network: Any, features: Tensor) -> Tensor:
@@ -107,6 +107,7 @@ class Peer:
         self.network = network = NETWORKS[name](classes).to(DEVICE, memory_format=layout)
         losses: dict[str, Any] = {"pretext": pretext_loss, "simclr": simclr_loss, "gan": gan_loss}
         self.loss = self.prepared(losses.get(name, head_loss))
+        self.validation_loss = self.prepared(head_loss) if name == "gan" else self.loss
         groups = [{"params": network.parameters()}]
         if name == "gan":
             groups = [{"params": network[0].parameters(), "lr": 5e-4}, {"params": network[1].parameters()}]
@@ -128,8 +129,7 @@ class Peer:
         return value.detach()
 
     @torch.no_grad()
-    def infer(self, forward: Callable[..., Tensor], examples: Tensor) -> Tensor:
-        """`prepared(forward)` over all examples, 64 at a time. CUDA graphs reuse their outputs' memory."""
-        self.network.eval()
-        keep = torch.clone if self.form == "compiled" else lambda outputs: outputs
-        return torch.cat([keep(forward(self.network, batch)) for batch in examples.split(64)])
+    def infer(self, forward: Callable[..., Tensor], examples: np.ndarray) -> np.ndarray:
+        """A `prepared` function of the network, from host memory to host memory, 64 examples at a time."""
+        batches = torch.from_numpy(examples).to(DEVICE).split(64)
+        return torch.cat([forward(self.network, batch).cpu() for batch in batches]).numpy()

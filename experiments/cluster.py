@@ -67,8 +67,8 @@ def _ready(chips: Path, version: str) -> int:
 @lru_cache(1)
 def _read_chips(path: Path) -> Chips:
     with np.load(path) as stored:
-        plain = {"classes": tuple(stored["classes"].tolist()), "simulated": bool(stored["simulated"])}
-        return Chips(**dict(stored) | plain)
+        chips = Chips(**stored)
+    return replace(chips, classes=tuple(map(str, chips.classes)), simulated=bool(chips.simulated))
 
 
 def _perform(

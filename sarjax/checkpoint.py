@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from flax import nnx
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ORBAX = threading.Lock()  # it numbers its operations for the whole process
 
 
@@ -41,7 +41,7 @@ def read_config(directory: Path) -> dict[str, Any]:
         version = config.pop("format_version")
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise CheckpointError(f"{directory} is not a checkpoint: no readable config.json") from error
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise CheckpointError(f"{directory} has checkpoint format {version}; upgrade sarjax to read it")
     return config
 

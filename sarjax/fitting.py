@@ -10,12 +10,13 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from data_builder.pool import Pool
 from sarjax import calibration
 from sarjax.chains.exemplars import REHEARSED, Exemplars
-from sarjax.chains.links import linked_pool
+from sarjax.chains.links import Links, linked_pool
 from sarjax.chains.matching import centred_images
-from sarjax.chains.teacher import framing_for, teach
+from sarjax.chains.teacher import framing_for, has_chains, teach
 from sarjax.heads import HEADS, make_head
 from sarjax.heads.frozen import freeze
 from sarjax.methods import Encoder, Method, make_method
+from sarjax.methods.chain import ChainModel
 from sarjax.model import Classifier, Model
 from sarjax.training.loop import Monitor
 
@@ -56,14 +57,25 @@ def fit_model(pool: Pool, choice: tuple[Method, str], seed: int, monitor: Monito
         encoder = fit_encoder(choice[0], pixels, labels, seed, monitor)
     learnt, temperature, accuracy = _fit_head(choice[1], encoder, pixels, labels, seed)
 
-    # Where the pool has chains, objects that no label reached are not familiar.
-    taught, images = teach(links, labels, seed), centred_images(pixels, framing_for(links))
-    known = taught.labels if taught.chained else np.zeros_like(labels)
-    familiar, rows = Exemplars.of(images, known, links), np.flatnonzero(known >= 0)[: 2 * REHEARSED]
-    rehearsed = familiar.match(images[rows], links.background[rows]).novelty
-    limit = min(NO_MATCH, float(np.percentile(rehearsed, 100 - FALSE_ALARMS)))
+    familiar, limit = _familiar(encoder, pixels, labels, links, seed)
     classifier = Classifier(list(classes), choice[1], learnt, temperature, accuracy, familiar, limit)
     return Model(reading, encoder, classifier, seen)
+
+
+def _familiar(
+    encoder: Encoder, pixels: np.ndarray, labels: np.ndarray, links: Links, seed: int
+) -> tuple[Exemplars, float]:
+    """The chips that novelty is measured from, and its limit."""
+    known = np.zeros_like(labels)
+    if chained := has_chains(links):  # objects that no label reached are then not familiar
+        known = teach(links, labels, seed).labels
+    if chained and isinstance(encoder.network, ChainModel):
+        familiar = encoder.network.exemplars
+    else:
+        familiar = Exemplars.of(centred_images(pixels, framing_for(links)), known, links)
+    rows = np.flatnonzero(known >= 0)[: 2 * REHEARSED]
+    rehearsed = familiar.match(familiar.centre(pixels[rows]), links.background[rows]).novelty
+    return familiar, min(NO_MATCH, float(np.percentile(rehearsed, 100 - FALSE_ALARMS)))
 
 
 def _fit_head(

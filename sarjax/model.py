@@ -67,9 +67,13 @@ class Model:
 
     def answer(self, pixels: np.ndarray) -> Answers:
         classifier, network = self.fitted_classifier, self.encoder.network
-        images = classifier.familiar.centre(pixels)  # chain centres its chips in the same way
-        features = (
-            network.features(images) if isinstance(network, ChainModel) else self.encoder.transform(pixels)
-        )
-        novelty = classifier.familiar.match(images).novelty
+        images = classifier.familiar.centre(pixels)
+        matches = classifier.familiar.match(images)
+        if (
+            isinstance(network, ChainModel) and network.exemplars is classifier.familiar
+        ):  # one match serves both
+            features = network.features(images, matches)
+        else:
+            features = self.encoder.transform(pixels)
+        novelty = matches.novelty
         return Answers(classifier.probabilities(features), novelty, novelty > classifier.novelty_limit)

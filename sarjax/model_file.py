@@ -15,7 +15,7 @@ from sarjax.chains.exemplars import Exemplars
 from sarjax.methods import blank_encoder, encoder_config
 from sarjax.model import Classifier, Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SETTINGS = "sarjax_model"
 
 
@@ -32,10 +32,9 @@ def save_model(model: Model, path: Path) -> None:
     parts = {"encoder": checkpoint.arrays_of(model.encoder.network), "seen": model.seen}
     if model.classifier is not None:
         classifier = {field.name: getattr(model.classifier, field.name) for field in fields(Classifier)}
-        parts |= {
-            "head": classifier.pop("learnt"),
-            "familiar": checkpoint.arrays_of(classifier.pop("familiar")),
-        }
+        parts["head"], familiar = classifier.pop("learnt"), classifier.pop("familiar")
+        if familiar is not getattr(model.encoder.network, "exemplars", None):
+            parts["familiar"] = checkpoint.arrays_of(familiar)
         settings["classifier"] = classifier
     arrays = {f"{part}.{name}": array for part, named in parts.items() for name, array in named.items()}
     with replacing(path, "wb") as file:
@@ -50,7 +49,7 @@ def load_model(path: Path) -> Model:
     try:
         with np.load(path, allow_pickle=False) as stored:
             settings = json.loads(stored[_SETTINGS].item())
-            if (version := settings["format_version"]) == FORMAT_VERSION:
+            if (version := settings["format_version"]) in range(1, FORMAT_VERSION + 1):
                 return _rebuild(settings, stored)
     except Exception as error:  # a damaged archive raises errors of many kinds
         raise checkpoint.CheckpointError(f"{path} is damaged: {error!r}") from error
@@ -64,7 +63,9 @@ def _rebuild(settings: dict[str, Any], stored: Any) -> Model:
     encoder, classifier = blank_encoder(settings["encoder"]), None
     checkpoint.fill(encoder.network, part("encoder."))
     if "classifier" in settings:
-        familiar = Exemplars(len(stored["familiar.labels"]))
-        checkpoint.fill(familiar, part("familiar."))
+        familiar: Any = getattr(encoder.network, "exemplars", None)
+        if arrays := part("familiar."):  # they are stored apart only where they are not the encoder's own
+            familiar = Exemplars(len(arrays["labels"]))
+            checkpoint.fill(familiar, arrays)
         classifier = Classifier(**settings["classifier"], learnt=part("head."), familiar=familiar)
     return Model(Reading(**settings["reading"]), encoder, classifier, part("seen."))

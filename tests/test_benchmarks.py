@@ -3,23 +3,25 @@
 import jax
 import numpy as np
 import pytest
+from conftest import spy
 
 torch = pytest.importorskip("torch", reason="needs the benchmark extra")
 
-from benchmarks import steps, torch_networks, torch_steps  # noqa: E402
+from benchmarks import __main__ as command  # noqa: E402
+from benchmarks import ours, peer, torch_networks, torch_steps, work  # noqa: E402
+from sarjax.heads import HEADS  # noqa: E402
+from sarjax.methods import METHODS  # noqa: E402
 from sarjax.preprocess import preprocess  # noqa: E402
+from sarjax.training.step import flatten  # noqa: E402
+from sarjax.training.stepwise import Stepwise  # noqa: E402
 from sarjax.transforms import views  # noqa: E402
 
 
-@pytest.mark.parametrize("case", steps.CASES)
-def test_both_sides_have_the_same_parameters(case):
-    special = {
-        "pretext": lambda _: torch_networks.table_2(9),
-        "simclr": lambda _: torch_networks.simclr_network(),
-    }
-    peer = (torch_networks.HEADS | special)[case](steps.CLASSES)
-    ours = steps.ours(case)[0].state.params
-    assert sorted(p.numel() for p in peer.parameters()) == sorted(p.size for p in ours)
+@pytest.mark.parametrize("case", work.STEPS)
+def test_both_sides_have_the_same_parameters_and_batches(case):
+    theirs, params = torch_networks.NETWORKS[case](work.CLASSES), flatten(ours.trainee(case)[0])[1]
+    assert sorted(p.numel() for p in theirs.parameters()) == sorted(p.size for p in params)
+    assert work.STEPS[case] == (HEADS | METHODS)[case]().batch_size
 
 
 def test_both_sides_make_the_same_fixed_views():
@@ -28,6 +30,16 @@ def test_both_sides_make_the_same_fixed_views():
     np.testing.assert_allclose(views(preprocess(chips[1]), jax.random.key(0))[:7], theirs, atol=1e-3)
 
 
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="counts the calls of the CPU's engine")
+def test_both_sides_of_a_sweep_take_the_same_steps(tiny, tmp_path, monkeypatch):
+    calls = [spy(monkeypatch, Stepwise, "_step"), spy(monkeypatch, torch_steps.Peer, "step")]
+    sweep = work.Sweep.of(*tiny, ["0.5", "1"], [0], ("svm", "gan"), 2)
+    rows = [side.sweep(sweep, "plain", tmp_path) for side in (ours, peer)]
+    assert len(calls[0]) == len(calls[1]) == 2 * (1 + 2 + 2 + 3)
+    assert [row["head"] for row in rows[0]] == [row["head"] for row in rows[1]] == ["svm", "gan"] * 2
+
+
 def test_the_command_prints_its_ratios(capsys):
-    assert steps.main(["--cases=linear,gan", "--turns=1"]) == 0
-    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()[1:]] == ["step", "linear", "gan"]
+    assert command.main(["--cases=linear", "--peers=plain", "--turns=1"]) == 0
+    name, mine, theirs, ratio, *_ = capsys.readouterr().out.splitlines()[-1].split()
+    assert name == "linear" and float(ratio) == pytest.approx(float(theirs) / float(mine), rel=0.02, abs=0.01)

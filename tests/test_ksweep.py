@@ -7,7 +7,7 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
-from conftest import ROOT, read_csv
+from conftest import ROOT, read_csv, spy
 from sklearn.preprocessing import StandardScaler
 
 from experiments import extract, jobs, ksweep
@@ -27,12 +27,6 @@ def sweep(tiny, tmp_path, no_report):
         return read_csv(tmp_path / "results.csv") if status < 2 else None
 
     return run
-
-
-def spy(monkeypatch, owner, name):
-    calls, original = [], getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda *a, **k: (calls.append(a), original(*a, **k))[1])
-    return calls
 
 
 def test_a_sweep_writes_everything(sweep, tmp_path, capsys):

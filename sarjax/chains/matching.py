@@ -1,8 +1,9 @@
 """Finding the chips most like a chip: a shortlist from short codes, then registered correlation."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from functools import cache, partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -61,6 +62,11 @@ def _shifted(turned: jax.Array, shift: int) -> jax.Array:
     return lax.optimization_barrier(views).reshape(-1, side * side)
 
 
+def _each(function: Callable[[Any], jax.Array], arrays: Any) -> jax.Array:
+    """Map over the first axis: in turn on a CPU, and all at once on an accelerator."""
+    return lax.map(function, arrays) if jax.default_backend() == "cpu" else jax.vmap(function)(arrays)
+
+
 def _unit(rows: jax.Array) -> jax.Array:
     return rows * lax.rsqrt(jnp.square(rows).sum(-1, keepdims=True) + 1e-12)
 
@@ -90,14 +96,22 @@ def _query_codes(turns: tuple[int, ...], basis: jax.Array, images: jax.Array) ->
 
 @partial(jax.jit, static_argnums=0)
 def _correlate(turns: tuple[int, ...], templates: jax.Array, images: jax.Array, rows: jax.Array) -> jax.Array:
-    def one(query: tuple[jax.Array, jax.Array]) -> jax.Array:
-        return lax.optimization_barrier(templates[query[1]]) @ _shifted(query[0], SHIFT).T
-
-    turned = _turned(jax.vmap(_detail)(images), turns, SHIFT)
     box = np.array([np.pad(np.ones(WINDOW, np.float32), (i, 2 * SHIFT - i)) for i in range(2 * SHIFT + 1)])
-    total, squares = (jnp.einsum("ir,ntrc,jc->nijt", box, x, box) for x in (turned, turned**2))
-    scale = lax.rsqrt(jnp.maximum(squares - total**2 / WINDOW**2, 1e-3)).reshape(len(images), 1, -1)
-    return (lax.map(one, (turned, rows)) * scale).reshape(*rows.shape, -1, len(turns)).max(2)
+
+    def one(query: tuple[jax.Array, jax.Array]) -> jax.Array:
+        return _shifted(query[0], SHIFT) @ lax.optimization_barrier(templates[query[1]].T)
+
+    def chunk(queries: tuple[jax.Array, jax.Array]) -> jax.Array:
+        turned = _turned(jax.vmap(_detail)(queries[0]), turns, SHIFT)
+        total, squares = (jnp.einsum("ir,ntrc,jc->nijt", box, x, box) for x in (turned, turned**2))
+        scale = lax.rsqrt(jnp.maximum(squares - total**2 / WINDOW**2, 1e-3)).reshape(len(turned), -1, 1)
+        scores = _each(one, (turned, queries[1])) * scale
+        return scores.reshape(len(turned), len(box) ** 2, len(turns), -1).max(1)
+
+    # Eight images at a time stay in a CPU's cache, and its products are fastest in widths of 16.
+    size, padded = math.gcd(len(images), 8), jnp.pad(rows, ((0, 0), (0, -rows.shape[1] % 16)))
+    scores = _each(chunk, tuple(x.reshape(-1, size, *x.shape[1:]) for x in (images, padded)))
+    return scores.reshape(len(images), len(turns), -1).swapaxes(1, 2)[:, : rows.shape[1]]
 
 
 class Gallery(NamedTuple):
@@ -121,8 +135,10 @@ class Gallery(NamedTuple):
         queries = in_batches(partial(_query_codes, turns, self.basis), images)
         plain, count = queries[:, queries.shape[1] // 2], min(count, len(self.codes))
         rows, scores = np.empty((len(images), count), np.int32), np.empty((len(images), count), np.float32)
+        near = np.arange(len(self.codes))
         for block in _alike(plain, np.arange(len(images))):
-            near = np.sort(np.argsort(self.codes @ -plain[block].mean(0))[:REACH])
+            if len(self.codes) > REACH:
+                near = np.sort(np.argpartition(self.codes @ -plain[block].mean(0), REACH)[:REACH])
             stacked = queries[block].swapaxes(0, 1).reshape(-1, CODE_LENGTH)
             best = (stacked @ self.codes[near].T).reshape(-1, len(block), len(near)).max(0)
             top = np.argpartition(-best, count - 1, axis=1)[:, :count]

@@ -11,7 +11,7 @@ from flax import nnx
 
 from sarjax import calibration
 from sarjax.chains import student
-from sarjax.chains.exemplars import REHEARSED, Exemplars
+from sarjax.chains.exemplars import REHEARSED, Exemplars, Matches
 from sarjax.chains.links import linked_pool
 from sarjax.chains.matching import MARGIN, centred_images
 from sarjax.chains.outline import Outline
@@ -33,8 +33,9 @@ SURE_WEIGHT = 2.0  # stands in for the second opinion's agreement
 class ChainModel(nnx.Module):
     """The network, the exemplars, and how confident the two together should be."""
 
-    def __init__(self, cnn: ChainCnn, exemplars: Exemplars) -> None:
+    def __init__(self, cnn: ChainCnn, exemplars: Exemplars, cascade: bool) -> None:
         self.cnn, self.exemplars = cnn, exemplars
+        self.cascade = cascade  # whether the network is trusted alone when it is sure
         self.outline = Outline(cnn.logits.out_features)
         self.temperature = nnx.Variable(np.ones((), np.float32))
         self.reliability = nnx.Variable(np.ones((), np.float32))
@@ -42,23 +43,24 @@ class ChainModel(nnx.Module):
 
     @property
     def sizes(self) -> dict[str, int]:
-        return {"classes": self.cnn.logits.out_features, "exemplars": len(self.exemplars)}
+        classes = self.cnn.logits.out_features
+        return {"classes": classes, "exemplars": len(self.exemplars), "cascade": self.cascade}
 
-    def logits(self, images: np.ndarray, backgrounds: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
-        """Centred images' class scores and embeddings. `backgrounds` is as in `Exemplars.match`."""
+    def logits(self, images: np.ndarray, matches: Matches | None = None) -> tuple[np.ndarray, ...]:
+        """Centred images' class scores and embeddings. Give their `matches`, if those are at hand."""
         logits, embeddings = infer(_forward, self.cnn, images)
-        unsure = logits.max(1) < np.log(SURE)
+        unsure = (logits.max(1) < np.log(SURE)) | (not self.cascade)
         logits[~unsure] *= SURE_WEIGHT
         if unsure.any():
-            matches = self.exemplars.match(
-                images[unsure], None if backgrounds is None else backgrounds[unsure]
+            found = (
+                Matches(*(m[unsure] for m in matches)) if matches else self.exemplars.match(images[unsure])
             )
-            logits[unsure] += MATCH_WEIGHT * matches.by_class(logits.shape[1])
+            logits[unsure] += MATCH_WEIGHT * found.by_class(logits.shape[1])
             logits[unsure] += OUTLINE_WEIGHT * self.outline(images[unsure])
         return logits, embeddings
 
-    def features(self, images: np.ndarray) -> np.ndarray:
-        logits, embeddings = self.logits(images)
+    def features(self, images: np.ndarray, matches: Matches | None = None) -> np.ndarray:
+        logits, embeddings = self.logits(images, matches)
         probabilities = calibration.tempered(logits, float(self.temperature.get_value()))
         return np.hstack(
             [calibration.diluted(probabilities, float(self.reliability.get_value())), embeddings]
@@ -74,11 +76,12 @@ class ChainModel(nnx.Module):
             self.exemplars.match(images[rows], backgrounds[rows]).by_class(len(counts)).argmax(1)
             == known[rows]
         )
-        logits, _ = self.logits(images[:REHEARSED], backgrounds[:REHEARSED])
+        first = images[:REHEARSED]
+        logits, _ = self.logits(first, self.exemplars.match(first, backgrounds[:REHEARSED]))
         if taught.chained:
             accuracy = calibration.estimated_accuracy(correct, len(counts))
         else:  # a few labels give a noisy figure: lean on the temperature that suited chips of airliners
-            usual = calibration.tempered(logits, 13.5 / counts.mean() ** (1 / 3)).max(1).mean()
+            usual = calibration.tempered(logits, 13.5 / counts.mean() ** (1 / 8)).max(1).mean()
             accuracy = (correct.sum() + PRIOR_TRIALS * usual) / (len(correct) + PRIOR_TRIALS)
         self.temperature.set_value(np.array(calibration.temperature_for(logits, accuracy), np.float32))
         self.reliability.set_value(np.array(taught.reliability, np.float32))
@@ -111,8 +114,10 @@ class Chain(Method):
     best_head = "readout"
     learns_from = "both"
 
-    def build(self, *, rngs: nnx.Rngs, classes: int = 2, exemplars: int = 0) -> ChainModel:
-        return ChainModel(ChainCnn(WINDOW, classes, rngs=rngs), Exemplars(exemplars))
+    def build(
+        self, *, rngs: nnx.Rngs, classes: int = 2, exemplars: int = 0, cascade: bool = True
+    ) -> ChainModel:
+        return ChainModel(ChainCnn(WINDOW, classes, rngs=rngs), Exemplars(exemplars), cascade)
 
     def _train(
         self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
@@ -130,7 +135,9 @@ class Chain(Method):
         _silence_if_wrong(cnn, images[taught.labels >= 0], taught.labels[taught.labels >= 0])
         # Without chains the labels reached only copies, which would crowd the other classes out of a match.
         known = taught.labels if taught.chained else labels
-        model = ChainModel(cnn, Exemplars.of(images, known, links, mirrored=taught.chained))
+        model = ChainModel(
+            cnn, Exemplars.of(images, known, links, mirrored=taught.chained), cascade=taught.chained
+        )
         if not taught.chained:
             model.outline.fit(images, labels)
         model.calibrate(images, links.background, known, taught)

@@ -1,0 +1,134 @@
+"""Time sarjax beside PyTorch, in turns: training steps, extraction, and a sweep from a cold start.
+
+Needs the `benchmark` extra. Both libraries use the GPU if there is one.
+"""
+
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from absl import flags
+
+from benchmarks import sides
+from benchmarks.sides import FORMS, Side
+from benchmarks.work import EXTRACTIONS, STEPS, SWEEP_HEADS, Sweep
+from experiments import cli
+from experiments.data import data_flags, load_data, source
+from experiments.protocol import fraction
+from experiments.results import as_text, data_title, group
+
+REPEATED = (*STEPS, *EXTRACTIONS)
+CASES = (*REPEATED, "sweep", "trees", "pretrain")
+TREES = ("random_forest", "xgboost", "gradient_boosting")
+TURN_SECONDS = 0.5  # how long one side runs before the next takes over
+# Sweeps' k, seeds and epochs, meant to take plain PyTorch under eight minutes.
+CPU_SLICE = ["0.05", "0.1", "0.2"], [0, 1], 6
+GPU_SLICE = ["0.05", "0.1", "0.2", "0.35", "0.5"], [0, 1], 15
+
+
+def ratios(forms: Sequence[str], times: np.ndarray) -> list[str]:
+    """From (turns, forms) seconds: our speed over plain PyTorch's, and over that of its fastest form."""
+    plain = forms.index("plain") if "plain" in forms else None
+    best = 1 + np.median(times[:, 1:], axis=0).argmin() if len(forms) > 1 else None
+    found = [np.percentile(times[:, i] / times[:, 0], [50, 0, 100]) if i else None for i in (plain, best)]
+    return ["" if each is None else "{:.2f} ({:.2f}–{:.2f})".format(*each) for each in found]
+
+
+def compare_repeated(case: str, forms: Sequence[str], turns: int) -> list[str]:
+    with ExitStack() as stack:
+        running = [stack.enter_context(Side(form, cold=False)) for form in forms]
+        for side in running:
+            side.call(sides.time_turn, case, 2)  # compiles
+        counts = [max(2, round(TURN_SECONDS / side.call(sides.time_turn, case, 2))) for side in running]
+        pairs = list(zip(running, counts, strict=True))
+        times = np.array([[side.call(sides.time_turn, case, n) for side, n in pairs] for _ in range(turns)])
+        peaks = " / ".join(side.call(sides.peak_memory) for side in running)
+    return [
+        case,
+        *(f"{1000 * t:.3g}" if t < 1 else f"{1000 * t:.0f}" for t in np.median(times, 0)),
+        *ratios(forms, times),
+        peaks,
+    ]
+
+
+def cold_sweep(form: str, work: Sweep) -> tuple[float, list[dict[str, Any]], str]:
+    """Its seconds, its rows and its peak memory."""
+    with Side(form, cold=True) as side:
+        return *side.call(sides.time_sweep, work, side.folder), side.call(sides.peak_memory)
+
+
+def compare_sweep(work: Sweep, forms: Sequence[str], turns: int) -> list[list[str]]:
+    runs = [[cold_sweep(form, work) for form in forms] for _ in range(turns)]
+    times = np.array([[seconds for seconds, _, _ in turn] for turn in runs])
+    peaks = " / ".join(peak for _, _, peak in runs[-1])
+    svm = [np.mean([row["accuracy"] for row in rows if row["head"] == "svm"]) for _, rows, _ in runs[-1]]
+    return [
+        ["from a cold start", *forms, "× plain", "× best", "peak GB"],
+        ["sweep, s", *(f"{t:.0f}" for t in np.median(times, 0)), *ratios(forms, times), peaks],
+        ["its SVM's accuracy", *(f"{each:.1%}" for each in svm), "", "", ""],
+    ]
+
+
+def run(values: Any) -> int:
+    for flag, known in (("cases", CASES), ("peers", FORMS[1:])):
+        if unknown := set(values[flag].value or ()) - set(known):
+            raise cli.UsageError(f"--{flag}: unknown {unknown.pop()!r}; choose from {', '.join(known)}")
+    if not find_spec("torch"):
+        raise cli.UsageError("PyTorch is missing: pip install '.[benchmark]'")
+    with Side("sarjax", cold=False) as ours, Side("plain", cold=False) as peer:
+        (jax, device), (torch, peer_device) = ours.call(sides.about), peer.call(sides.about)
+    if (cpu := device == "cpu") != (peer_device == "cpu"):
+        raise cli.UsageError(
+            f"{jax} would use {device}, and {torch} {peer_device}; install both for one device"
+        )
+    print(f"{jax}, {torch}, {device}", flush=True)
+    if whole := set(values.cases) - set(REPEATED):
+        train, test = load_data(source(values))
+
+    forms = ["sarjax", *(values.peers or FORMS[1:])]
+    table = [["ms", *forms, "× plain", "× best", "peak GB"]]
+    for case in (case for case in values.cases if case in REPEATED):
+        table.append(compare_repeated(case, forms, values.turns))
+        print(*table[-1], file=sys.stderr, flush=True)
+    if table[1:]:
+        print(as_text(table), flush=True)
+    if whole:
+        print(f"\n{data_title(values.dataset, train.simulated)}")
+    if "sweep" in whole:
+        k, seeds, epochs = CPU_SLICE if cpu else GPU_SLICE
+        work = Sweep.of(
+            train, test, values.k or k, values.seeds or seeds, SWEEP_HEADS, values.epochs or epochs
+        )
+        forms = forms if values.peers or not cpu else forms[:-1]  # there, compiling outlasts the sweep
+        print(as_text(compare_sweep(work, forms, values.sweep_turns)), flush=True)
+    if "trees" in whole:
+        _, rows, _ = cold_sweep("sarjax", Sweep.of(train, test, [1], [0], TREES, 1))
+        for (head,), (row,) in group(rows, "head").items():
+            print(f"{head} on {row['n_train']} chips: {row['fit_s']:.1f} s", flush=True)
+    if "pretrain" in whole:
+        _, (row,), _ = cold_sweep("sarjax", Sweep.of(train, test, [1], [0], ("svm",), values.epochs or 60))
+        print(f"pretext on {row['n_train']} chips, {row['pretrain_steps']} steps: {row['pretrain_s']:.0f} s")
+    return 0
+
+
+def main(argv: Sequence[str]) -> int:
+    values = data_flags("simulated")
+    for flag in (
+        cli.ListFlag("cases", ",".join(CASES), str, "What to time."),
+        cli.ListFlag("peers", None, str, "PyTorch's forms. Left out: all, but no compiled sweep on a CPU."),
+        cli.ListFlag("k", None, fraction, "The sweep's fractions. Left out: to suit the device."),
+        cli.ListFlag("seeds", None, cli.whole_number(0), "The sweep's seeds."),
+    ):
+        flags.DEFINE_flag(flag, values)
+    flags.DEFINE_integer("epochs", None, "Of each network in sweep and pretrain.", 1, None, values)
+    about = "Turns for each side; ratios show the median, the least and the most."
+    flags.DEFINE_integer("turns", 5, about, 1, None, values)
+    flags.DEFINE_integer("sweep_turns", 1, "The same, for the sweep.", 1, None, values)
+    return cli.main(__doc__, values, run, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

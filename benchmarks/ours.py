@@ -1,0 +1,74 @@
+"""sarjax's side of each comparison, through the code that its commands run."""
+
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+
+from benchmarks.work import CLASSES, EXTRACTIONS, FEATURES, STEPS, Sweep, examples
+from experiments.cell import Cell
+from experiments.runner import Run as Experiment
+from experiments.workdir import Workdir
+from experiments.workers import LocalWorkers
+from sarjax import runtime
+from sarjax.heads.architectures import ARCHITECTURES
+from sarjax.methods import Pretext, Random
+from sarjax.methods.pretext import PretextObjective
+from sarjax.methods.simclr import SimclrNetwork, SimclrObjective
+from sarjax.models.pretext_cnn import PretextNetwork
+from sarjax.training.loop import Monitor, Run, make_engine
+from sarjax.training.plan import Plan
+from sarjax.training.step import Objective
+
+
+def about() -> tuple[str, str]:
+    """The library, and the kind of device that it uses."""
+    return f"JAX {jax.__version__}", jax.devices()[0].device_kind
+
+
+def trainee(case: str) -> tuple[nnx.Module, Objective]:
+    if case == "pretext":
+        return PretextNetwork(9, rngs=nnx.Rngs(0)), PretextObjective()
+    if case == "simclr":
+        return SimclrNetwork(rngs=nnx.Rngs(0)), SimclrObjective()
+    build, objective = ARCHITECTURES[case]
+    return build(FEATURES, CLASSES, rngs=nnx.Rngs(0)), objective
+
+
+def repeater(case: str, form: str) -> Callable[[int], Any]:
+    """A function that takes so many steps, or extracts so many times, and returns the last outcome."""
+    runtime.configure()
+    data = examples(case)
+    if case in EXTRACTIONS:
+        encoder = Random().fit(data[0])
+        return lambda times: [encoder.transform(data[0])[0].sum() for _ in range(times)][-1]
+    plan, size, turns = Plan(1, STEPS[case], 1e-3), len(data[0]), count()
+    engine = make_engine([Run(*trainee(case), data, np.zeros(size, bool), plan, 0, Monitor())])
+
+    def steps(times: int) -> Any:
+        turn = next(turns)
+        rows = np.random.default_rng(turn).integers(size, size=times * plan.batch_size)
+        return engine.epoch([plan.epoch(rows, turn, 0)], [[]])[0][0][times - 1][0]
+
+    return steps
+
+
+def sweep(work: Sweep, form: str, folder: Path) -> list[dict[str, Any]]:
+    """Run the sweep as `experiments.ksweep` does, storing everything but the report. Returns its rows."""
+    runtime.configure()
+    fixed: dict[str, Any] = {"epochs": work.epochs, "patience": work.epochs}
+    source, workdir = {"dataset": "benchmark"}, Workdir(folder)
+    cells = [
+        Cell(source, work.chips, rows, rows, work.test, Pretext(**fixed), seed, work.heads, fixed)
+        for seed, rows in work.splits
+    ]
+    with workdir.locked():
+        run = Experiment("benchmark", cells, workdir, "")
+        run.execute(LocalWorkers(workdir))
+    if run.failures:
+        raise RuntimeError(run.failures[0])
+    return run.rows

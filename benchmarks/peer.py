@@ -1,0 +1,95 @@
+"""PyTorch's side of each comparison, with stock scikit-learn for the scaler and the SVM."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from benchmarks.torch_steps import DEVICE, Peer, encode, logits
+from benchmarks.work import CLASSES, EXTRACTIONS, STEPS, VALIDATION, Sweep, examples
+from sarjax.training.validation import hold_out_labelled, hold_out_pool
+
+
+def about() -> tuple[str, str]:
+    return f"PyTorch {torch.__version__}", torch.cuda.get_device_name() if DEVICE == "cuda" else "cpu"
+
+
+def _on_device(*arrays: np.ndarray) -> list[Tensor]:
+    return [torch.from_numpy(array).to(DEVICE) for array in arrays]
+
+
+def repeater(case: str, form: str) -> Callable[[int], Any]:
+    """A function that takes so many steps, or extracts so many times, and returns the last outcome."""
+    data = examples(case)
+    if case in EXTRACTIONS:
+        peer = Peer("pretext", CLASSES, form)
+        peer.network = peer.network[:-1].eval()
+        forward = peer.prepared(encode)
+        return lambda times: [peer.infer(forward, data[0])[0].sum() for _ in range(times)][-1]
+    peer, tensors = Peer(case, CLASSES, form), _on_device(*data)
+
+    def steps(times: int) -> float:
+        for rows in torch.randint(len(data[0]), (times, STEPS[case]), device=DEVICE):
+            loss = peer.step(*(tensor[rows] for tensor in tensors))
+        return loss.item()
+
+    return steps
+
+
+def _train(peer: Peer, name: str, data: list[Tensor], held_out: np.ndarray, epochs: int) -> None:
+    """Validate after each epoch and keep the best weights: for a head, those of a moving average."""
+    rng, rows, validation = np.random.default_rng(0), np.flatnonzero(~held_out), np.flatnonzero(held_out)
+    size, network, best, kept = STEPS[name], peer.network, np.inf, None
+    judged = network if name == "pretext" else deepcopy(network)
+    pairs = [[t for t in each.state_dict().values() if t.is_floating_point()] for each in (judged, network)]
+
+    def batches(rows: np.ndarray) -> list[list[Tensor]]:
+        parts = np.array_split(rows, -(-len(rows) // size)) if len(rows) else []
+        parts = [np.resize(part, size) for part in parts] if peer.form == "compiled" else parts
+        return [[tensor[index] for tensor in data] for index in _on_device(*parts)]
+
+    for _ in range(epochs):
+        network.train()
+        for left, batch in reversed(list(enumerate(batches(rng.permutation(rows))))):
+            peer.step(*batch)
+            if judged is not network and not left % 8:
+                torch._foreach_lerp_(*pairs, 0.5)
+        judged.eval()
+        with torch.no_grad():
+            loss = float(sum(peer.validation_loss(judged, *batch) for batch in batches(validation)))
+        if kept is None or loss < best:
+            best, kept = loss, deepcopy(judged.state_dict())
+    network.load_state_dict(kept)
+    network.eval()
+
+
+def sweep(work: Sweep, form: str, folder: Path) -> list[dict[str, Any]]:
+    """Pretrain, extract, and fit and score each head. Only the encoders are stored."""
+    from sklearn.preprocessing import StandardScaler
+    from sklearn.svm import SVC
+
+    pixels, labels, results = work.chips.pixels, work.chips.labels.astype(np.int64), []
+    for seed, rows in work.splits:
+        torch.manual_seed(seed)
+        peer, held_out = Peer("pretext", 9, form), hold_out_labelled(labels[rows], VALIDATION, seed)
+        _train(
+            peer, "pretext", _on_device(pixels[rows]), hold_out_pool(len(rows), VALIDATION, seed), work.epochs
+        )
+        peer.network = peer.network[:-1]
+        torch.save(peer.network.state_dict(), folder / f"{seed}-{len(rows)}.pt")
+        train, test = (peer.infer(peer.prepared(encode), pixels[part]) for part in (rows, work.test))
+        scaler = StandardScaler().fit(train)
+        train, test = scaler.transform(train), scaler.transform(test)
+        for name in work.heads:
+            if name == "svm":
+                predicted = SVC(kernel="linear").fit(train, labels[rows]).predict(test)
+            else:
+                head = Peer(name, len(work.chips.classes), form)
+                _train(head, name, _on_device(train, labels[rows]), held_out, work.epochs)
+                predicted = head.infer(head.prepared(logits), test).argmax(1)
+            results.append({"head": name, "accuracy": (predicted == labels[work.test]).mean()})
+    return results

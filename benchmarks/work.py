@@ -1,0 +1,52 @@
+"""What both sides of a comparison are given. Neither JAX nor PyTorch is imported here."""
+
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from data_builder import Chips
+from experiments import subsets
+
+CLASSES, FEATURES = 10, 2048
+HEAD_BATCHES = {
+    **dict.fromkeys(["cnn", "resnet18", "unet", "gan"], 8),
+    **{f"mobilenet_{width:03d}": 8 for width in (100, 75, 50, 25)},
+    **{f"efficientnet_b{variant}": 8 for variant in range(4)},
+    "linear": 64,
+}
+STEPS = {"pretext": 16, "simclr": 64} | HEAD_BATCHES  # each training's batch size
+EXTRACTIONS = {"extract_one": 1, "extract_bulk": 2048}  # chips in a call
+SWEEP_HEADS = ("svm", "cnn", "resnet18", "unet", "gan", "mobilenet_100", "efficientnet_b0")
+PAPER_CHIPS = 806, 539  # for training, and for testing
+VALIDATION = 0.15
+
+
+def examples(case: str) -> tuple[np.ndarray, ...]:
+    """Random data for a case. A head's is too much to memorise: that makes denormals, which slow a CPU."""
+    rng = np.random.default_rng(0)
+    if case in HEAD_BATCHES:
+        return rng.standard_normal((4096, FEATURES), np.float32), rng.integers(CLASSES, size=4096)
+    return (rng.random((EXTRACTIONS.get(case, 256), 64, 64), np.float32),)
+
+
+class Sweep(NamedTuple):
+    """A slice of the paper's sweep: an encoder for each split, and then each head."""
+
+    chips: Chips
+    test: np.ndarray
+    splits: list[tuple[int, np.ndarray]]  # a seed, and the rows that are labelled and pretrained on
+    heads: tuple[str, ...]
+    epochs: int  # of every network, with no early stop
+
+    @classmethod
+    def of(
+        cls, train: Chips, test: Chips, fractions: list, seeds: list[int], heads: tuple[str, ...], epochs: int
+    ) -> "Sweep":
+        """With about as many chips as the paper has."""
+        train, test = (
+            chips[subsets.select(chips, "random", 0, Fraction(min(count, len(chips)), len(chips)))]
+            for chips, count in zip((train, test), PAPER_CHIPS, strict=True)
+        )
+        splits = [(s, subsets.select(train, "random", s, Fraction(k))) for s in seeds for k in fractions]
+        return cls(train + test, len(train) + np.arange(len(test)), splits, heads, epochs)
