@@ -5,6 +5,7 @@ from flax import nnx
 
 from sarjax.models import convolution as ops
 from sarjax.models.norm import BatchNorm, Training
+from sarjax.models.pooling import fast_max_pool, plain_max_pool
 
 RNG = np.random.default_rng(0)
 
@@ -29,6 +30,7 @@ def assert_same_value_and_gradients(ours, theirs, *arguments):
     ("shape", "size", "stride"),
     [
         ((8, 8, 12), (3, 3), 1),  # large enough for Winograd
+        ((128, 2, 2), (3, 3), 1),
         ((2, 5, 6), (3, 3), 2),
         ((2, 9, 8), (7, 7), 2),
         ((2, 2, 2), (5, 5), 1),  # most taps see only padding
@@ -45,7 +47,7 @@ def test_fast_convolution_matches_xla(shape, size, stride, depthwise):
 
 @pytest.mark.parametrize(("shape", "size"), [((8, 6), (3, 3)), ((4, 6), (2, 2)), ((1, 8), (1, 2))])
 def test_fast_pooling_matches_xla_with_ties(shape, size):
-    fast, plain = (lambda x, f=f: f(jax.nn.relu(x), size, 2) for f in (ops.fast_max_pool, ops.plain_max_pool))
+    fast, plain = (lambda x, f=f: f(jax.nn.relu(x), size) for f in (fast_max_pool, plain_max_pool))
     assert_same_value_and_gradients(fast, plain, normal(2, *shape, 3).round())
 
 

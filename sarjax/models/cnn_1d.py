@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from sarjax.models.convolution import convolve, max_pool
+from sarjax.models.convolution import convolve
 from sarjax.models.layers import Mlp, glorot, zeros
 from sarjax.models.norm import Training
+from sarjax.models.pooling import max_pool
 from sarjax.models.pretext_cnn import CHANNELS, HIDDEN
 
 LIMIT = 2.0  # standard deviations
@@ -28,6 +29,6 @@ class Cnn1d(nnx.Module):
         x = LIMIT * jnp.tanh(x / LIMIT)  # a rarely active feature, once standardised, would win every pooling
         x = jnp.pad(x, ((0, 0), (0, -x.shape[1] % 16)))[:, None, :, None]
         for kernel, bias in zip(self.kernels, self.biases, strict=True):
-            x = max_pool(jax.nn.relu(convolve(x, kernel[...]) + bias[...][None, None, None]), (1, 2), 2)
+            x = max_pool(jax.nn.relu(convolve(x, kernel[...]) + bias[...][None, None, None]), (1, 2))
         x -= x.mean(2, keepdims=True)  # on thousands of positive inputs, Adam's first steps kill dense units
         return jax.nn.relu(self.dense(x.reshape(len(x), -1)))

@@ -6,7 +6,7 @@ the backward pass only each stage's output, with the pooling's winner in its two
 """
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,8 @@ from jax import lax
 from jax.ad_checkpoint import checkpoint_name
 
 from sarjax.models import winograd
-from sarjax.models.convolution import plain_convolve, plain_max_pool
+from sarjax.models.convolution import plain_convolve
+from sarjax.models.pooling import only, plain_max_pool
 
 Stage = tuple[jax.Array, jax.Array]  # a (3, 3, in, out) kernel and its (out,) bias
 
@@ -27,7 +28,7 @@ def plain_stack(images: jax.Array, stages: Sequence[Stage]) -> jax.Array:
     """Apply the stages to (N, H, W, C) images with XLA's own operations: the form GPUs use."""
     for kernel, bias in stages:
         activated = jax.nn.relu(plain_convolve(images, kernel, 1) + bias[None, None, None])
-        images = plain_max_pool(activated, (2, 2), 2)
+        images = plain_max_pool(activated, (2, 2))
     return images
 
 
@@ -61,45 +62,53 @@ def _prepare(kernel: jax.Array, bias: jax.Array) -> partial[jax.Array]:
 
 def _direct_stage(kernel: jax.Array, bias: jax.Array, x: jax.Array) -> jax.Array:
     height, width, count, _ = x.shape
-    tiles = winograd.tiles(x[..., 0], 2).reshape(4, 4, -1)
-    patches = jnp.stack([tiles[i : i + 2, j : j + 2] for i, j in np.ndindex(3, 3)]).reshape(9, -1)
-    pooled = _pool_relu((patches.T @ kernel).reshape(1, 4, -1, len(bias)), bias, jnp.zeros_like(bias))
+    padded = jnp.pad(x[..., 0], ((1, 1), (1, 1), (0, 0)))
+    cut = [padded[i : i + height - 1 : 2, j : j + width - 1 : 2] for i, j in np.ndindex(4, 4)]
+    tiles = jnp.stack(cut).reshape(4, 4, -1)
+    patches = jnp.stack([tiles[i : i + 3, j : j + 3] for i, j in np.ndindex(2, 2)]).reshape(4, 9, -1)
+    y = jnp.einsum("ptn,ptc->pnc", patches, jnp.broadcast_to(kernel, (4, *kernel.shape)))
+    pooled = _pool_relu(y.reshape(1, 2, 1, 2, -1, len(bias)), bias, jnp.zeros_like(bias))
     return pooled.reshape(height // 2, width // 2, count, -1)
 
 
 def _winograd_stage(kernel: jax.Array, bias: jax.Array, rounding: jax.Array, x: jax.Array) -> jax.Array:
     height, width, count, _ = x.shape
-    tiles = winograd.tiles(x.reshape(height, width, -1), 4)
-    largest = abs(lax.stop_gradient(tiles[14])).max()  # one pixel of each tile is scale enough
-    pooled = _pool_relu(winograd.convolve_tiles(tiles, kernel), bias, rounding * largest)
-    pooled = pooled.reshape(2, 2, height // 4, width // 4, -1).transpose(2, 0, 3, 1, 4)
-    return pooled.reshape(height // 2, width // 2, count, -1)
+    largest = abs(lax.stop_gradient(x[1::4, 1::4])).max()  # one pixel of each tile is scale enough
+    y = winograd.convolve_tiles(x, kernel).reshape(2, 2, 2, 2, -1, len(bias))
+    pooled = _pool_relu(y, bias, rounding * largest).reshape(2, 2, height // 4, width // 4, -1)
+    return pooled.transpose(2, 0, 3, 1, 4).reshape(height // 2, width // 2, count, -1)
 
 
-def _best(y: jax.Array) -> jax.Array:
-    return jnp.maximum(jnp.maximum(y[:, 0], y[:, 1]), jnp.maximum(y[:, 2], y[:, 3]))
+def _corners(y: jax.Array) -> tuple[list[jax.Array], jax.Array]:
+    """The four values of each window, and their maximum."""
+    corners = [y[:, i, :, j] for i, j in np.ndindex(2, 2)]
+    return corners, reduce(jnp.maximum, corners)
 
 
 @jax.custom_vjp
 def _pool_relu(y: jax.Array, bias: jax.Array, tolerance: jax.Array) -> jax.Array:
-    """ReLU of the bias plus the maximum over axis 1 of (A, 4, B, C). Gaps within `tolerance` are ties."""
-    return jax.nn.relu(_best(y) + bias[None, None])
+    """ReLU of the bias plus the maximum over the 2s of (A, 2, B, 2, N, C). Gaps within `tolerance` tie."""
+    return jax.nn.relu(_corners(y)[1] + bias[None, None, None])
 
 
 def _pool_relu_forward(y: jax.Array, bias: jax.Array, tolerance: jax.Array) -> tuple[jax.Array, jax.Array]:
-    best, tolerance = _best(y), tolerance[None, None]
-    out, tied = best + bias[None, None], best - tolerance
+    ((first, second, third, _), best), tolerance = _corners(y), tolerance[None, None, None]
+    out, tied = best + bias[None, None, None], best - tolerance
     # As in XLA's pooling, the first of tied values takes the whole gradient.
-    winner = jnp.where(y[:, 0] >= tied, 0, jnp.where(y[:, 1] >= tied, 1, jnp.where(y[:, 2] >= tied, 2, 3)))
+    winner = jnp.where(first >= tied, 0, jnp.where(second >= tied, 1, jnp.where(third >= tied, 2, 3)))
     # Overwriting two bits moves a value by three units in its last place at most.
-    bits = checkpoint_name(jnp.where(out <= tolerance, 0, out.view(jnp.int32) & ~3 | winner), "kept")
+    bits = jnp.where(out <= tolerance, 0, out.view(jnp.int32) & ~3 | winner)
+    # This loop never turns. It stops XLA from fusing the above into the next padding, unvectorised.
+    first_pixel = (0,) * bits.ndim
+    bits = lax.while_loop(lambda b: b[first_pixel] == -1, lambda b: b.at[first_pixel].set(0), bits)
+    bits = checkpoint_name(bits, "kept")
     return bits.view(jnp.float32), bits
 
 
 def _pool_relu_backward(bits: jax.Array, grad: jax.Array) -> tuple[jax.Array, jax.Array, None]:
-    grad = jnp.where(bits != 0, grad, 0)
-    position = lax.broadcasted_iota(jnp.int32, (len(grad), 4, *grad.shape[1:]), 1)
-    return jnp.where((bits & 3)[:, None] == position, grad[:, None], 0), grad.sum((0, 1)), None
+    grad, corner = only(grad, bits != 0), np.arange(4, dtype=np.int32).reshape(1, 2, 1, 2, 1, 1)
+    spread = only(grad[:, None, :, None], (bits & 3)[:, None, :, None] == corner)
+    return spread, grad.sum((0, 1, 2)), None
 
 
 _pool_relu.defvjp(_pool_relu_forward, _pool_relu_backward)

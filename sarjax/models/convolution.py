@@ -1,4 +1,4 @@
-"""Convolution and max-pooling of (N, H, W, C), padded by (size − 1) // 2 on each side.
+"""Convolution of (N, H, W, C), padded by (size − 1) // 2 on each side.
 
 GPUs use XLA's own operations. On a CPU those are slow for small maps, and very slow for depthwise kernels
 and gradients, so there each window's pixels are gathered and the rest is a product.
@@ -22,11 +22,6 @@ def convolve(x: jax.Array, kernel: jax.Array, stride: int = 1) -> jax.Array:
     return (fast_convolve if jax.default_backend() == "cpu" else plain_convolve)(x, kernel, stride)
 
 
-def max_pool(x: jax.Array, size: tuple[int, int], stride: int) -> jax.Array:
-    """Max-pool values that are not negative. An even window is not padded."""
-    return (fast_max_pool if jax.default_backend() == "cpu" else plain_max_pool)(x, size, stride)
-
-
 def _padding(size: tuple[int, ...]) -> list[tuple[int, int]]:
     return [((k - 1) // 2,) * 2 for k in size]
 
@@ -39,17 +34,14 @@ def plain_convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     )
 
 
-def plain_max_pool(x: jax.Array, size: tuple[int, int], stride: int) -> jax.Array:
-    return lax.reduce_window(
-        x, -np.inf, lax.max, (1, *size, 1), (1, stride, stride, 1), _padding((1, *size, 1))
-    )
-
-
 def fast_convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     count, height, width, _ = x.shape
-    tiled = kernel.ndim == 4 and kernel.shape[:2] == (3, 3) and stride == 1 and not (height % 4 or width % 4)
-    if tiled and count * height * width >= _WINOGRAD_PIXELS:
-        return winograd.convolve(x, kernel)
+    large = count * height * width >= _WINOGRAD_PIXELS
+    if kernel.ndim == 4 and kernel.shape[:2] == (3, 3) and stride == 1 and large:
+        if not (height % 4 or width % 4):
+            return winograd.convolve(x, kernel)
+        if height == width == 2:
+            return winograd.convolve_2x2(x, kernel)
     geometry = (height, width), kernel.shape[:2], stride
     windows = _windows(*geometry)
     kernel = kernel[windows.live]
@@ -59,11 +51,6 @@ def fast_convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     else:
         y = patches.reshape(count * len(windows.sources), -1) @ kernel.reshape(-1, kernel.shape[3])
     return y.reshape(count, *windows.shape, -1)
-
-
-def fast_max_pool(x: jax.Array, size: tuple[int, int], stride: int) -> jax.Array:
-    geometry = x.shape[1:3], size, stride
-    return _first_max(_gather(x, geometry)).reshape(len(x), *_windows(*geometry).shape, -1)
 
 
 Geometry = tuple[tuple[int, ...], tuple[int, ...], int]  # the map's shape, the window's, and the stride
@@ -111,17 +98,3 @@ def _gather_back(geometry: Geometry, _: None, grad: jax.Array) -> tuple[jax.Arra
 
 
 _gather.defvjp(lambda x, geometry: (_gather(x, geometry), None), _gather_back)
-
-
-@jax.custom_jvp
-def _first_max(patches: jax.Array) -> jax.Array:
-    return patches.max(2)
-
-
-@_first_max.defjvp
-def _first_max_jvp(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[jax.Array, jax.Array]:
-    """As in XLA's pooling, the first of tied values takes the whole gradient."""
-    (patches,), (tangent,) = primals, tangents
-    best, tap = patches.max(2), lax.broadcasted_iota(patches.dtype, patches.shape, 2)
-    winner = jnp.where(patches == best[:, :, None], tap, np.inf).min(2)
-    return best, jnp.where(tap == winner[:, :, None], tangent, 0).sum(2)

@@ -3,9 +3,9 @@
 import jax
 from flax import nnx
 
-from sarjax.models.convolution import max_pool
 from sarjax.models.layers import ConvNorm
 from sarjax.models.norm import Training
+from sarjax.models.pooling import max_pool
 
 BLOCKS = ((64, 1), (64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), (512, 1))  # channels, stride
 
@@ -36,7 +36,7 @@ class ResNet18(nnx.Module):
 
     def __call__(self, x: jax.Array, training: Training | None = None) -> jax.Array:
         x = jax.nn.relu(self.stem(x.reshape(*x.shape[:3], -1), training))
-        x = max_pool(x, (3, 3), 2) if self.pooled else x
+        x = max_pool(x, (3, 3)) if self.pooled else x
         for block in self.blocks:
             x = block(x, training)
         return x.mean((1, 2))

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from sarjax.models.convolution import max_pool
 from sarjax.models.layers import ConvNorm, depth_to_space, glorot, zeros
 from sarjax.models.norm import Training
+from sarjax.models.pooling import max_pool
 
 LEVELS = 4
 
@@ -47,7 +47,7 @@ class UNet(nnx.Module):
     def __call__(self, x: jax.Array, training: Training | None = None) -> jax.Array:
         skips = []
         for level, block in enumerate(self.down):
-            x = block(max_pool(x, (2, 2), 2) if level else x, training)
+            x = block(max_pool(x, (2, 2)) if level else x, training)
             skips.append(x)
         bottleneck = skips.pop()
         for up in self.up:
