@@ -95,14 +95,15 @@ def logits(network: Any, features: Tensor) -> Tensor:
 class Peer:
     """One network and its optimiser, in one of three forms.
 
-    `plain` has PyTorch's defaults. `tuned` is channels-last, with a fused optimiser and cuDNN's autotuning.
-    `compiled` adds `torch.compile`, with CUDA graphs on a GPU.
+    `plain` has PyTorch's defaults. `tuned` is channels-last, with a fused optimiser, no denormals and
+    cuDNN's autotuning. `compiled` adds `torch.compile`, with CUDA graphs on a GPU.
     """
 
     def __init__(self, name: str, classes: int, form: str) -> None:
         tuned, self.form = form != "plain", form
         torch.set_float32_matmul_precision("high" if DEVICE == "cuda" else "highest")  # JAX's defaults
         torch.backends.cudnn.benchmark = tuned
+        torch.set_flush_denormal(tuned)  # as XLA does
         layout = torch.channels_last if tuned else torch.contiguous_format
         self.network = network = NETWORKS[name](classes).to(DEVICE, memory_format=layout)
         losses: dict[str, Any] = {"pretext": pretext_loss, "simclr": simclr_loss, "gan": gan_loss}

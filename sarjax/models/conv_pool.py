@@ -107,7 +107,8 @@ def _pool_relu_forward(y: jax.Array, bias: jax.Array, tolerance: jax.Array) -> t
 
 def _pool_relu_backward(bits: jax.Array, grad: jax.Array) -> tuple[jax.Array, jax.Array, None]:
     grad, corner = only(grad, bits != 0), np.arange(4, dtype=np.int32).reshape(1, 2, 1, 2, 1, 1)
-    spread = only(grad[:, None, :, None], (bits & 3)[:, None, :, None] == corner)
+    wide, won = grad[:, None, :, None], (bits & 3)[:, None, :, None] == corner
+    spread = only(wide, won) if len(bits) == 1 else jnp.where(won, wide, 0)  # whichever XLA vectorises
     return spread, grad.sum((0, 1, 2)), None
 
 

@@ -129,7 +129,8 @@ def _loop(step: Callable[..., Any], carried: Any, block: Any, count: jax.Array) 
 @partial(jax.jit, static_argnums=(0, 1, 2), donate_argnums=3)
 def _train(layout: Layout, objective: Objective, whole: Any, carry: Carry, block: Any, count: Any) -> Any:
     def step(carry: Carry, batch: Batch, rate: jax.Array, blend: jax.Array) -> Any:
-        state, scores = pure.advance(layout, objective, carry.state, batch, rate)
+        grads, statistics, scores = pure.gradients(layout, objective, carry.state.weights, batch)
+        state = pure.update(layout, objective, carry.state._replace(statistics=statistics), grads, rate)
         state = _either(batch.weights.any(), state, carry.state)  # a lane with no step left stands still
         average = carry.average and optax.incremental_update(state.weights, carry.average, blend)
         return Carry(state, carry.best, average), scores

@@ -121,11 +121,3 @@ def gradients(layout: Layout, objective: Objective, weights: Weights, batch: Bat
 def update(layout: Layout, objective: Objective, state: State, grads: Any, rate: Any) -> State:
     updates, optimizer = objective.optimizer(rate, layout.names).update(grads, state.optimizer, state.params)
     return State(jax.tree.map(jnp.add, state.params, updates), state.statistics, optimizer)
-
-
-def advance(
-    layout: Layout, objective: Objective, state: State, batch: Batch, rate: Any
-) -> tuple[State, jax.Array]:
-    """The state after one step, and the batch's scores before it."""
-    grads, statistics, scores = gradients(layout, objective, state.weights, batch)
-    return update(layout, objective, state._replace(statistics=statistics), grads, rate), scores
