@@ -33,6 +33,16 @@ def test_chips_are_classified_one_at_a_time(encoder):
     assert np.isfinite(encoder.transform(np.zeros((2, 64, 64)))).all()
 
 
+def test_only_a_pool_with_chains_lets_the_network_answer_alone(encoder):
+    assert encoder.network.cascade and not Chain(epochs=1).fit(PIXELS[::8], LABELS[::8]).network.cascade
+
+
+def test_matches_that_are_at_hand_give_the_same_features(encoder):
+    images = encoder.network.exemplars.centre(NEW)
+    shared = encoder.network.features(images, encoder.network.exemplars.match(images))
+    np.testing.assert_allclose(shared, encoder.transform(NEW), atol=1e-5)
+
+
 def test_the_order_of_the_pool_and_the_numbers_of_the_classes_do_not_matter(encoder):
     order = np.random.default_rng(0).permutation(len(FEW))
     shuffled = Chain(epochs=2).fit(PIXELS[order], np.where(FEW < 0, -1, 5 * FEW + 2)[order])

@@ -45,12 +45,16 @@ def test_built_data_set_1():
 
 
 @pytest.mark.parametrize(
-    "head", ["readout", "svm", "random_forest", "gradient_boosting", "xgboost", "linear"]
+    ("version", "name", "head"),
+    [
+        *[(1, h, h) for h in ("readout", "svm", "random_forest", "gradient_boosting", "xgboost", "linear")],
+        *[(2, name, "readout") for name in ("chains", "no-chains")],
+    ],
 )
-def test_model_1_gives_the_answers_stored_with_it(head):
-    """The `readout` model is `chain`, and the others are `registered`."""
-    classifier = ChipClassifier.load(FIXTURES / "model-1" / f"{head}.model")
-    expected = json.loads((FIXTURES / "model-1" / "answers.json").read_text())[head]
+def test_a_model_gives_the_answers_stored_with_it(version, name, head):
+    """The `readout` models are `chain`, and the others are `registered`."""
+    classifier = ChipClassifier.load(FIXTURES / f"model-{version}" / f"{name}.model")
+    expected = json.loads((FIXTURES / f"model-{version}" / "answers.json").read_text())[name]
     assert (list(classifier.classes_), classifier.head, classifier.window) == (["a", "b", "c"], head, 64)
     np.testing.assert_allclose(classifier.predict_proba(RIPPLES + 1), expected["probabilities"], atol=1e-3)
     np.testing.assert_allclose(classifier.novelty(RIPPLES + 1), expected["novelty"], atol=1e-3)
@@ -68,7 +72,9 @@ def test_embedding_1_and_evaluation_1_are_what_the_command_writes(tmp_path):
     assert set(old) <= set(new) and (old["format_version"], old["accuracy"]) == (1, new["accuracy"])
 
 
-def test_a_chain_checkpoint_matches_its_model():
-    encoder, model = load_encoder(FIXTURES / "checkpoint-1-chain"), FIXTURES / "model-1" / "readout.model"
+@pytest.mark.parametrize(("version", "name"), [(1, "readout"), (2, "no-chains")])
+def test_a_chain_checkpoint_matches_its_model(version, name):
+    encoder = load_encoder(FIXTURES / f"checkpoint-{version}-chain")
+    model = FIXTURES / f"model-{version}" / f"{name}.model"
     chips = (RIPPLES + 1) / 2
     np.testing.assert_allclose(encoder.transform(chips), ChipEncoder.load(model).transform(chips), atol=1e-3)

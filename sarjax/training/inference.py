@@ -9,7 +9,6 @@ import numpy as np
 from flax import nnx
 
 from sarjax.training.devices import Threads
-from sarjax.training.step import Layout, flatten
 
 Forward = Callable[[Any, jax.Array], Any]  # (network, examples) to outputs; a module-level function
 BATCH_SIZE = 64
@@ -33,9 +32,10 @@ def in_batches(function: Callable[..., Any], *arrays: np.ndarray) -> Any:
 
 def infer(forward: Forward, network: nnx.Module, examples: np.ndarray) -> Any:
     """`forward` over all examples."""
-    return in_batches(partial(_forward, forward, *flatten(network)), examples.astype(np.float32, copy=False))
+    arrays, structure = jax.tree.flatten(network)
+    return in_batches(partial(_forward, forward, structure, arrays), examples.astype(np.float32, copy=False))
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _forward(forward: Forward, layout: Layout, params: Any, statistics: Any, batch: jax.Array) -> Any:
-    return forward(layout.merge(params, statistics), batch)
+def _forward(forward: Forward, structure: Any, arrays: list[Any], batch: jax.Array) -> Any:
+    return forward(structure.unflatten(arrays), batch)
