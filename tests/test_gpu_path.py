@@ -1,13 +1,26 @@
 """The code that runs when JAX has a GPU, checked on whatever device is here."""
 
+import threading
+from functools import partial
+
 import jax
 import numpy as np
 import pytest
+from conftest import spy
 from flax import nnx
 
+from experiments import ksweep
+from experiments.jobs import Job
 from sarjax.heads import make_head
+from sarjax.models.layers import Classifier, ConvNorm
+from sarjax.models.pooling import max_pool
 from sarjax.models.pretext_cnn import PretextEncoder
 from sarjax.models.resnet import ResNet18
+from sarjax.training import company
+from sarjax.training.classification import Probe
+from sarjax.training.loop import Monitor, train
+from sarjax.training.plan import Plan
+from sarjax.training.step import flatten
 
 
 @pytest.mark.parametrize("build", [PretextEncoder, ResNet18])
@@ -35,3 +48,49 @@ def test_xgboost_is_asked_to_use_the_device_that_jax_has(backend, device, monkey
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
     make_head("xgboost").fit(np.eye(4), [0, 0, 1, 1])
     assert asked == [device]
+
+
+class Body(nnx.Module):
+    features = 4
+
+    def __init__(self, rngs):
+        self.full, self.depthwise = ConvNorm(2, 4, 3, rngs=rngs), ConvNorm(4, None, 3, 2, rngs=rngs)
+
+    def __call__(self, x, training):
+        return self.depthwise(max_pool(jax.nn.relu(self.full(x, training)), (3, 3)), training).mean((1, 2))
+
+
+def test_convolutional_runs_in_one_gpu_program_match_the_cpus_runs_alone(monkeypatch):
+    def trained(seed, trainer=None):
+        rng, rngs, count = np.random.default_rng(seed), nnx.Rngs(seed), 11 + 9 * seed
+        data = rng.standard_normal((count, 8, 8, 2), np.float32), rng.integers(3, size=count)
+        network, plan = Classifier(Body(rngs), 3, rngs=rngs), Plan(2, 4, 1e-2, averaged=True)
+        train(network, Probe(), data, np.arange(count) < 3, plan, seed, Monitor(trainer=trainer))
+        return jax.tree.leaves(flatten(network)[1:])
+
+    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
+    alone = [trained(seed) for seed in range(2)]
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    together = company.side_by_side([partial(trained, seed) for seed in range(2)])
+    for one, other in zip(*map(jax.tree.leaves, (alone, together)), strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-4)
+
+
+def test_a_gpu_batches_the_neural_heads_and_leaves_the_rest_to_the_host(
+    tiny, tmp_path, no_report, monkeypatch
+):
+    threads, run = {}, Job.run
+
+    def noted(job, *arguments):
+        threads.setdefault(job.head, set()).add(threading.current_thread())
+        return run(job, *arguments)
+
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(jax, "local_devices", lambda: jax.devices()[:1])
+    monkeypatch.setattr(Job, "run", noted)
+    programs = spy(monkeypatch, company, "train_runs")
+    flags = ["--methods=pixels", "--heads=svm,linear", "--k=0.5,1", "--seeds=0,1", "--head_epochs=2"]
+    assert ksweep.main([*flags, f"--workdir={tmp_path}"]) == 0
+    assert [len(runs) for (runs,) in programs] == [4] and not threads["svm"] & (
+        threads[None] | threads["linear"]
+    )

@@ -23,7 +23,8 @@ def test_checkpoint_1_gives_the_features_stored_with_it(method):
     with np.load(FIXTURES / f"features-1-{method}.npz") as stored:
         assert (stored["format_version"], list(stored["split"])) == (1, ["train", "test"])
         expected = stored["features"]
-    np.testing.assert_allclose(encoder.transform(RIPPLES), expected, atol=1e-4 * expected.max())
+    # Such weights magnify rounding: SimCLR's stored features are themselves 3e-4 from those in float64.
+    np.testing.assert_allclose(encoder.transform(RIPPLES), expected, atol=5e-4 * expected.max())
 
 
 def test_workdir_1_gives_its_report(tmp_path):
