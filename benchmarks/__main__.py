@@ -105,7 +105,7 @@ def run(values: Any) -> int:
         forms = forms if values.peers or not cpu else forms[:-1]  # there, compiling outlasts the sweep
         print(as_text(compare_sweep(work, forms, values.sweep_turns)), flush=True)
     if "trees" in whole:
-        _, rows, _ = cold_sweep("sarjax", Sweep.of(train, test, [1], [0], TREES, 1))
+        _, rows, _ = cold_sweep("sarjax", Sweep.of(train, test, [1], [0], TREES, 1)._replace(jobs=1))
         for (head,), (row,) in group(rows, "head").items():
             print(f"{head} on {row['n_train']} chips: {row['fit_s']:.1f} s", flush=True)
     if "pretrain" in whole:

@@ -68,7 +68,7 @@ def sweep(work: Sweep, form: str, folder: Path) -> list[dict[str, Any]]:
     ]
     with workdir.locked():
         run = Experiment("benchmark", cells, workdir, "")
-        run.execute(LocalWorkers(workdir))
+        run.execute(LocalWorkers(workdir, work.jobs))
     if run.failures:
         raise RuntimeError(run.failures[0])
     return run.rows

@@ -38,6 +38,7 @@ class Sweep(NamedTuple):
     splits: list[tuple[int, np.ndarray]]  # a seed, and the rows that are labelled and pretrained on
     heads: tuple[str, ...]
     epochs: int  # of every network, with no early stop
+    jobs: int | None = None  # as `--jobs`, for our side
 
     @classmethod
     def of(
