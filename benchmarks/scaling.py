@@ -59,9 +59,10 @@ def _report(train: Chips, test: Chips, seeds: int, folder: Path) -> Callable[[],
     """Store a quick sweep. Returns what draws its report."""
     chips, workdir, rows = train + test, Workdir(folder), len(train) + np.arange(len(test))
     splits = [(s, n, subsets.select(train, "random", s, shots=n)) for s in range(seeds) for n in (1, 2, 5)]
+    cell = partial(Cell, {"dataset": "benchmark"}, chips, test=rows, method=Pixels(), heads=("svm",))
     cells = [
-        Cell({"dataset": "benchmark"}, chips, few, few, rows, Pixels(), seed, ("svm",), columns={"shots": n})
-        for seed, n, few in splits
+        cell(few, few, seed=seed, columns={"shots": shots, "paper_protocol": False})
+        for seed, shots, few in splits
     ]
     with workdir.locked():
         run = Run("ksweep", cells, workdir, "")
