@@ -52,10 +52,8 @@ class Run:
 
     def _execute(self, waves: Sequence[Wave], workers: Workers) -> None:
         jobs = [job for wave in waves for batch in (wave.encoders, *wave.heads) for job in batch]
-        progress, readers = (
-            Progress({job: self._size(job) for job in jobs}),
-            Counter(j.features for j in jobs),
-        )
+        progress = Progress({job: self._size(job) for job in jobs})
+        readers = Counter(job.features for job in jobs)  # features are deleted after their last job
         running: dict[Any, tuple[int, list[Job]]] = {}
         finished: SimpleQueue[Any] = SimpleQueue()
 

@@ -1,6 +1,7 @@
 """Where jobs run: what any worker does with a batch of them, and this machine's devices and cores."""
 
 import atexit
+import ctypes
 import math
 import os
 import threading
@@ -53,6 +54,11 @@ def best_together() -> int:
     return 1 if jax.default_backend() == "cpu" else TOGETHER
 
 
+def _release_memory() -> None:
+    """glibc keeps what compiling and training have freed, separately for each thread."""
+    ctypes.CDLL(None).malloc_trim(0)
+
+
 def perform(
     batch: Sequence[Job], workdir: Workdir, data_parallel: bool, on_epoch: OnEpoch | None = None
 ) -> list[Outcome]:
@@ -70,9 +76,10 @@ def perform(
         except Exception as error:
             return Outcome.failure(error)
 
-    with ExitStack() as locks:
+    with ExitStack() as stack:
+        stack.callback(_release_memory)
         for key in sorted(job.key for job in batch):  # a killed command's workers may still be at them
-            locks.enter_context(workdir.job_lock(key))
+            stack.enter_context(workdir.job_lock(key))
         if len(batch) == 1:
             return [attempt(batch[0], None)]
         return side_by_side([partial(attempt, job) for job in batch])

@@ -69,9 +69,8 @@ class Model:
         classifier, network = self.fitted_classifier, self.encoder.network
         images = classifier.familiar.centre(pixels)
         matches = classifier.familiar.match(images)
-        if (
-            isinstance(network, ChainModel) and network.exemplars is classifier.familiar
-        ):  # one match serves both
+        # Where chain's exemplars are the familiar chips, one match serves both.
+        if isinstance(network, ChainModel) and network.exemplars is classifier.familiar:
             features = network.features(images, matches)
         else:
             features = self.encoder.transform(pixels)
