@@ -34,7 +34,7 @@ def test_crossval_takes_the_first_chips_by_name_from_both_splits():
 
 @pytest.mark.parametrize("pretrain_on", ["fold", "all"])
 def test_crossval_tests_each_chip_once_and_pretrains_as_told(tiny, tmp_path, trainings, pretrain_on):
-    flags = ["--methods=pretext", "--per_class=10", f"--workdir={tmp_path}"]
+    flags = ["--methods=pretext", "--per_class=10", "--jobs=1", f"--workdir={tmp_path}"]  # in order
     assert crossval.main(flags + ["--pretrain_on=all"] * (pretrain_on == "all")) == 0
     rows, chips = read_csv(tmp_path / "results.csv"), tiny[0] + tiny[1]
     assert [(r["fold"], r["n_train"], r["n_test"], r["pretrain_on"]) for r in rows] == [
@@ -71,7 +71,7 @@ def test_the_ablation_runs_and_ranks_table_5s_combinations(tiny, tmp_path, train
 
 def test_supervised_sees_only_the_labelled_chips_whatever_the_pool(tiny, tmp_path, trainings):
     assert ksweep.main(["--methods=supervised,pretext", "--shots=2", f"--workdir={tmp_path}"]) == 0
-    assert [len(seen) for _, seen, _ in trainings] == [6, 24]
+    assert {method.name: len(seen) for method, seen, _ in trainings} == {"supervised": 6, "pretext": 24}
     assert [row["head"] for row in read_csv(tmp_path / "results.csv")] == ["linear", "svm"]
 
 

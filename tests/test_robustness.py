@@ -37,7 +37,7 @@ def test_disturbed_chips_reuse_the_encoder_which_sees_only_its_own_labels(
     shown = []
     monkeypatch.setattr(Registered, "fit", lambda *a, **k: (shown.append(a[2]), Method.fit(*a, **k))[1])
     checks = "--checks=none,shift,speckle,thin_pool,unequal_classes,unlabelled_classes"
-    assert run("--methods=registered", checks, "--pools=0.5") == 0
+    assert run("--methods=registered", checks, "--pools=0.5", "--jobs=1") == 0  # so that they come in order
     rows = {row["check"]: row for row in read_csv(tmp_path / "results.csv")}
     assert rows["none"]["checkpoint"] == rows["shift"]["checkpoint"] == rows["speckle"]["checkpoint"]
     assert [(labels >= 0).sum() for labels in shown] == [6, 6, 6, 4]
