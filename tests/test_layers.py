@@ -4,6 +4,7 @@ import pytest
 from flax import nnx
 
 from sarjax.models import convolution as ops
+from sarjax.models.layers import Dense
 from sarjax.models.norm import BatchNorm, Training
 from sarjax.models.pooling import fast_max_pool, plain_max_pool
 
@@ -19,7 +20,7 @@ def assert_same_value_and_gradients(ours, theirs, *arguments):
 
     def results(function):
         value, pull_back = jax.vjp(function, *arguments)
-        return value, *pull_back(cotangent)
+        return function(*arguments), value, *pull_back(cotangent)  # a layer may predict by other code
 
     for a, b in zip(jax.jit(lambda: results(ours))(), jax.jit(lambda: results(theirs))(), strict=True):
         np.testing.assert_allclose(a, b, atol=2e-5 * abs(b).max())
@@ -49,6 +50,17 @@ def test_fast_convolution_matches_xla(shape, size, stride, depthwise):
 def test_fast_pooling_matches_xla_with_ties(shape, size):
     fast, plain = (lambda x, f=f: f(jax.nn.relu(x), size) for f in (fast_max_pool, plain_max_pool))
     assert_same_value_and_gradients(fast, plain, normal(2, *shape, 3).round())
+
+
+@pytest.mark.parametrize("rows", [8, 40])
+def test_dense_matches_a_plain_product(rows):
+    x, layer = normal(rows, 600), Dense(600, 250, rngs=nnx.Rngs(0))
+    structure = jax.tree.structure(layer)
+
+    def ours(x, bias, kernel):
+        return structure.unflatten([bias, kernel])(x)
+
+    assert_same_value_and_gradients(ours, lambda x, b, w: x @ w + b[None], x, normal(250), normal(600, 250))
 
 
 def test_batch_norm_matches_flax_and_ignores_padding():

@@ -36,14 +36,14 @@ class ChainModel(nnx.Module):
     def __init__(self, cnn: ChainCnn, exemplars: Exemplars, cascade: bool) -> None:
         self.cnn, self.exemplars = cnn, exemplars
         self.cascade = cascade  # whether the network is trusted alone when it is sure
-        self.outline = Outline(cnn.logits.out_features)
+        self.outline = Outline(len(cnn.logits.bias))
         self.temperature = nnx.Variable(np.ones((), np.float32))
         self.reliability = nnx.Variable(np.ones((), np.float32))
         self.expected_accuracy = nnx.Variable(np.ones((), np.float32))
 
     @property
     def sizes(self) -> dict[str, int]:
-        classes = self.cnn.logits.out_features
+        classes = len(self.cnn.logits.bias)
         return {"classes": classes, "exemplars": len(self.exemplars), "cascade": self.cascade}
 
     def logits(self, images: np.ndarray, matches: Matches | None = None) -> tuple[np.ndarray, ...]:

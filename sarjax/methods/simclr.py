@@ -11,7 +11,7 @@ import optax
 from flax import nnx
 
 from sarjax.methods.base import Method
-from sarjax.models.layers import dense
+from sarjax.models.layers import Dense
 from sarjax.models.norm import BatchNorm, Training
 from sarjax.models.resnet import ResNet18
 from sarjax.preprocess import preprocess
@@ -26,9 +26,9 @@ class SimclrNetwork(nnx.Module):
 
     def __init__(self, *, rngs: nnx.Rngs) -> None:
         self.encoder = ResNet18(rngs=rngs)
-        self.hidden = dense(ResNet18.features, 2048, rngs=rngs)
+        self.hidden = Dense(ResNet18.features, 2048, rngs=rngs)
         self.norm = BatchNorm(2048)
-        self.embed = dense(2048, 128, rngs=rngs)
+        self.embed = Dense(2048, 128, rngs=rngs)
 
     def __call__(self, images: jax.Array, training: Training | None = None) -> jax.Array:
         return self.embed(jax.nn.relu(self.norm(self.hidden(self.encoder(images, training)), training)))

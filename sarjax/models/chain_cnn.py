@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from sarjax.models.layers import ConvNorm, dense
+from sarjax.models.layers import ConvNorm, Dense
 from sarjax.models.norm import BatchNorm, Training
 
 PATCH = 2
@@ -21,9 +21,9 @@ class ChainCnn(nnx.Module):
         for outputs, stride in STAGES:
             self.stages.append(ConvNorm(channels, outputs, 3, stride, rngs=rngs))
             channels, side = outputs, -(-side // stride)
-        self.embed = dense(side * side * channels, EMBEDDING, rngs=rngs)
+        self.embed = Dense(side * side * channels, EMBEDDING, rngs=rngs)
         self.norm = BatchNorm(EMBEDDING)
-        self.logits = dense(EMBEDDING, classes, rngs=rngs)
+        self.logits = Dense(EMBEDDING, classes, rngs=rngs)
 
     def __call__(self, images: jax.Array, training: Training | None = None) -> tuple[jax.Array, jax.Array]:
         # Patches become channels: a convolution over one channel is slow on a CPU.

@@ -4,7 +4,8 @@ GPUs use XLA's own operations. On a CPU those are slow for small maps, and very 
 and gradients, so there each window's pixels are gathered and the rest is a product.
 """
 
-from functools import cache, partial
+from functools import cache, partial, reduce
+from itertools import product
 from typing import NamedTuple
 
 import jax
@@ -42,7 +43,11 @@ def fast_convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
             return winograd.convolve(x, kernel)
         if height == width == 2:
             return winograd.convolve_2x2(x, kernel)
-    geometry = (height, width), kernel.shape[:2], stride
+    return (_depthwise if kernel.ndim == 3 else _gathered)(x, kernel, stride)
+
+
+def _gathered(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+    count, geometry = len(x), (x.shape[1:3], kernel.shape[:2], stride)
     windows = _windows(*geometry)
     kernel = kernel[windows.live]
     patches = _gather(x, geometry)
@@ -51,6 +56,25 @@ def fast_convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     else:
         y = patches.reshape(count * len(windows.sources), -1) @ kernel.reshape(-1, kernel.shape[3])
     return y.reshape(count, *windows.shape, -1)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _depthwise(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+    """A sum of shifted maps predicts several times faster than `_gathered`, which is faster to train."""
+    (_, height, width, _), size = x.shape, kernel.shape[:2]
+    padded = jnp.pad(x, [(0, 0), *_padding(size), (0, 0)])
+    rows, columns = (range(live.start, live.stop) for live in _windows((height, width), size, stride).live)
+    terms = (
+        padded[:, i : i + height : stride, j : j + width : stride] * kernel[i, j].reshape(1, 1, 1, -1)
+        for i, j in product(rows, columns)
+    )
+    return reduce(jnp.add, terms)
+
+
+_depthwise.defvjp(
+    lambda x, kernel, stride: jax.vjp(partial(_gathered, stride=stride), x, kernel),
+    lambda _, pull_back, grad: pull_back(grad),
+)
 
 
 Geometry = tuple[tuple[int, ...], tuple[int, ...], int]  # the map's shape, the window's, and the stride

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from flax import nnx
 
-from sarjax.models.layers import ConvNorm, dense
+from sarjax.models.layers import ConvNorm, Dense
 from sarjax.models.norm import Training
 
 # B0's stages: expansion, kernel size, stride, channels, blocks.
@@ -37,8 +37,8 @@ class MBConv(nnx.Module):
         self.residual = stride == 1 and inputs == outputs
         self.expand = ConvNorm(inputs, wide, 1, rngs=rngs) if expansion > 1 else None
         self.depthwise = ConvNorm(wide, None, size, stride, rngs=rngs)
-        self.squeeze = dense(wide, inputs // 4, rngs=rngs)
-        self.excite = dense(inputs // 4, wide, rngs=rngs)
+        self.squeeze = Dense(wide, inputs // 4, rngs=rngs)
+        self.excite = Dense(inputs // 4, wide, rngs=rngs)
         self.project = ConvNorm(wide, outputs, 1, scale=0 if self.residual else 1, rngs=rngs)
 
     def __call__(self, x: jax.Array, keep: jax.Array | float, training: Training | None) -> jax.Array:

@@ -13,6 +13,8 @@ from flax import nnx
 from sarjax.models.convolution import convolve
 from sarjax.models.norm import BatchNorm, Training
 
+_FEW_ROWS, _LARGE_KERNEL = 32, 2**17
+
 
 def glorot(key: jax.Array, shape: Sequence[int], dtype: Any = np.float32) -> jax.Array:
     """Glorot-uniform weights of shape (..., in, out)."""
@@ -30,15 +32,38 @@ def zeros(key: jax.Array, shape: Sequence[int], dtype: Any = np.float32) -> jax.
     return jax.device_put(np.zeros(shape, dtype))
 
 
-def dense(inputs: int, outputs: int, *, rngs: nnx.Rngs) -> nnx.Linear:
-    return nnx.Linear(inputs, outputs, kernel_init=glorot, bias_init=zeros, rngs=rngs)
+@jax.custom_vjp
+def _few_rows_product(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    return x @ kernel
+
+
+def _few_rows_back(kept: tuple[jax.Array, jax.Array], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """On a CPU, XLA repacks a product's right side, so barriers hold the kernel on the left."""
+    (x, kernel), fixed = kept, jax.lax.optimization_barrier
+    return fixed(kernel @ fixed(grad.T)).T, fixed(x.T) @ grad
+
+
+_few_rows_product.defvjp(lambda x, kernel: (x @ kernel, (x, kernel)), _few_rows_back)
+
+
+class Dense(nnx.Module):
+    """(N, inputs) to (N, outputs)."""
+
+    def __init__(self, inputs: int, outputs: int, *, rngs: nnx.Rngs) -> None:
+        self.kernel = nnx.Param(glorot(rngs.params(), (inputs, outputs)))
+        self.bias = nnx.Param(zeros(rngs.params(), (outputs,)))
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        kernel = self.kernel[...]
+        lopsided = len(x) <= _FEW_ROWS and kernel.size >= _LARGE_KERNEL and jax.default_backend() == "cpu"
+        return (_few_rows_product if lopsided else jnp.matmul)(x, kernel) + self.bias[...][None]
 
 
 class Mlp(nnx.Module):
     """Dense layers of the given sizes, input first, with ReLU between them."""
 
     def __init__(self, sizes: Sequence[int], *, rngs: nnx.Rngs) -> None:
-        self.layers = nnx.List([dense(a, b, rngs=rngs) for a, b in pairwise(sizes)])
+        self.layers = nnx.List([Dense(a, b, rngs=rngs) for a, b in pairwise(sizes)])
 
     def __call__(self, x: jax.Array) -> jax.Array:
         *hidden, last = self.layers
@@ -74,7 +99,7 @@ class Classifier(nnx.Module):
 
     def __init__(self, body: Any, classes: int, *, rngs: nnx.Rngs) -> None:
         self.body = body
-        self.logits = dense(body.features, classes, rngs=rngs)
+        self.logits = Dense(body.features, classes, rngs=rngs)
 
     def __call__(self, x: jax.Array, training: Training | None = None) -> jax.Array:
         return self.logits(self.body(x, training))

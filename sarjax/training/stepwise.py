@@ -18,8 +18,7 @@ from sarjax.training.step import Arrays, Batch, Carry, Layout, Objective, State,
 _jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})
 _start = _jit(pure.start, static_argnums=(0, 1, 2))
 _evaluate = _jit(pure.evaluate, static_argnums=(0, 1))
-_blend = jax.jit(optax.incremental_update, donate_argnums=1)
-_copy = jax.jit(partial(jax.tree.map, jax.numpy.copy))
+_blend = _jit(optax.incremental_update, donate_argnums=1)
 
 
 class Stepwise:
@@ -31,7 +30,8 @@ class Stepwise:
         self._carry: Carry = _start(self.layout, objective, plan.averaged, (params, statistics))
         parts = THREADS if objective.splittable and not plan.batch_size % THREADS else 1
         self._map: Any = Threads().map if parts > 1 else map
-        self._grads = [_copy(params) for _ in range(parts)]  # written in place: fresh pages are slow
+        # Gradients are written in place, because fresh pages are slow.
+        self._grads = [jax.device_put(params, may_alias=False) for _ in range(parts)]
 
     def epoch(self, training: Sequence[list[Step]], validation: Sequence[list[Step]]) -> Any:
         trained = [self._step(step) for step in training[0]]
@@ -58,8 +58,10 @@ class Stepwise:
         return jax.block_until_ready(found) if len(self._grads) > 1 else found
 
     def keep(self, better: np.ndarray) -> None:
-        if better[0]:
-            self._carry = self._carry._replace(best=_copy(self._carry.judged))
+        if better[0]:  # a whole blend copies in place, with no more compiling
+            self._carry = self._carry._replace(
+                best=_blend(self._carry.judged, self._carry.best, np.float32(1))
+            )
 
     def best_of(self, lane: int) -> Weights:
         return self._carry.best
