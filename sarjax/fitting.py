@@ -5,7 +5,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.base import clone
+from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import Pipeline
 
 from data_builder.pool import Pool
 from sarjax import calibration
@@ -15,10 +17,12 @@ from sarjax.chains.matching import centred_images
 from sarjax.chains.teacher import framing_for, has_chains, teach
 from sarjax.heads import HEADS, make_head
 from sarjax.heads.frozen import freeze
+from sarjax.heads.neural import NeuralHead
 from sarjax.methods import Encoder, Method, make_method
 from sarjax.methods.chain import ChainModel
 from sarjax.model import Classifier, Model
 from sarjax.training.loop import Monitor
+from sarjax.training.validation import hold_out_labelled
 
 FALSE_ALARMS = 1.5  # per cent of training chips, matched as new ones, that would be called unknown
 NO_MATCH = 0.45  # this novelty is unknown to any model
@@ -55,7 +59,7 @@ def fit_model(pool: Pool, choice: tuple[Method, str], seed: int, monitor: Monito
         order, links = linked_pool(pixels, monitor.cache)
         pixels, labels = pixels[order], labels[order]
         encoder = fit_encoder(choice[0], pixels, labels, seed, monitor)
-    learnt, temperature, accuracy = _fit_head(choice[1], encoder, pixels, labels, seed)
+        learnt, temperature, accuracy = _fit_head(choice[1], encoder, pixels, labels, seed, monitor)
 
     familiar, limit = _familiar(encoder, pixels, labels, links, seed)
     classifier = Classifier(list(classes), choice[1], learnt, temperature, accuracy, familiar, limit)
@@ -79,21 +83,45 @@ def _familiar(
 
 
 def _fit_head(
-    name: str, encoder: Encoder, pixels: np.ndarray, labels: np.ndarray, seed: int
+    name: str, encoder: Encoder, pixels: np.ndarray, labels: np.ndarray, seed: int, monitor: Monitor
 ) -> tuple[dict[str, np.ndarray], float, float | None]:
     """The frozen head, the temperature that calibrates it, and the accuracy to expect."""
-    accuracy = encoder.expected_accuracy
-    if name == "readout":
+    accuracy, method = encoder.expected_accuracy, encoder.method
+    if name == "readout" and accuracy is not None:  # the method has calibrated itself
         return {}, 1.0, accuracy
     features, truth = encoder.transform(pixels[labels >= 0]), labels[labels >= 0]
     head, classes = make_head(name, seed=seed).fit(features, truth), int(truth.max()) + 1
     spare, folds = pixels[labels < 0][:REHEARSED], min(5, np.bincount(truth).min())
-    scores = head.predict_proba(encoder.transform(spare) if len(spare) else features)
-    if accuracy is None and hasattr(head[-1], "history_"):  # a neural head held some chips out
-        accuracy = head[-1].history_.val_accuracy
-    elif accuracy is None and folds > 1 and encoder.method.learns_from in ("nothing", "pool"):
-        scores = cross_val_predict(head, features, truth, cv=StratifiedKFold(folds), method="predict_proba")
-        accuracy = calibration.estimated_accuracy(scores.argmax(1) == truth, classes)
-    # With nothing to check against, assume little better than chance.
-    assumed = calibration.estimated_accuracy(np.zeros(0), classes) if accuracy is None else accuracy
-    return freeze(name, head), calibration.temperature_for(calibration.log_odds(scores), assumed), accuracy
+    scores, correct = head.predict_proba(encoder.transform(spare) if len(spare) else features), np.zeros(0)
+    if accuracy is None:
+        if isinstance(head[-1], NeuralHead) and method.learns_from in ("nothing", "pool"):
+            held_out = hold_out_labelled(truth, head[-1].validation, seed)
+            correct = np.full(held_out.sum(), head[-1].history_.val_accuracy, float)
+        elif folds > 1 and method.learns_from != "labels":
+            scores = _cross_validated(head, encoder, pixels, labels, folds, seed, monitor)
+            correct = scores.argmax(1) == truth
+    # With nothing to check against, this is little better than chance.
+    assumed = calibration.estimated_accuracy(correct, classes) if accuracy is None else accuracy
+    temperature = calibration.temperature_for(calibration.log_odds(scores), assumed)
+    return freeze(name, head), temperature, assumed if len(correct) else accuracy
+
+
+def _cross_validated(
+    head: Pipeline,
+    encoder: Encoder,
+    pixels: np.ndarray,
+    labels: np.ndarray,
+    folds: int,
+    seed: int,
+    monitor: Monitor,
+) -> np.ndarray:
+    """Each labelled chip's class probabilities, from a model that was not given its label."""
+    rows, method = np.flatnonzero(labels >= 0), encoder.method
+    features, scores = encoder.transform(pixels[rows]), np.zeros((len(rows), labels.max() + 1))
+    for kept, hidden in StratifiedKFold(folds).split(rows, labels[rows]):
+        if method.learns_from == "both":  # its features have used the labels, so make them again
+            fewer = labels.copy()
+            fewer[rows[hidden]] = -1
+            features = fit_encoder(method, pixels, fewer, seed, monitor).transform(pixels[rows])
+        scores[hidden] = clone(head).fit(features[kept], labels[rows[kept]]).predict_proba(features[hidden])
+    return scores

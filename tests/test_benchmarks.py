@@ -39,6 +39,11 @@ def test_both_sides_of_a_sweep_take_the_same_steps(tiny, tmp_path, monkeypatch):
     assert [row["head"] for row in rows[0]] == [row["head"] for row in rows[1]] == ["svm", "gan"] * 2
 
 
+def test_the_command_times_a_pretraining(tiny, capsys):
+    assert command.main(["--cases=pretrain", "--epochs=1"]) == 0
+    assert capsys.readouterr().out.splitlines()[-1].startswith("pretext on 24 chips, 2 steps: ")
+
+
 def test_the_command_prints_its_ratios(capsys):
     assert command.main(["--cases=linear", "--peers=plain", "--turns=1"]) == 0
     name, mine, theirs, ratio, *_ = capsys.readouterr().out.splitlines()[-1].split()

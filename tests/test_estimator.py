@@ -74,6 +74,17 @@ def test_an_object_that_was_never_seen_is_novel(method):
     assert unknown[TRUTH == 2].mean() > 0.3 and unknown[TRUTH < 2].mean() < 0.1
 
 
+@pytest.mark.parametrize(("method", "head"), [("registered", None), ("registered", "svm"), ("pixels", None)])
+def test_confidence_follows_what_the_labels_are_worth(method, head):
+    def confidence(labels):
+        classifier = ChipClassifier(method, head=head, scale="root").fit(PIXELS, labels)
+        return classifier.predict_proba(NEW).max(1).mean()
+
+    half = np.where(np.arange(72) % 2, -1, LABELS)
+    nonsense = np.where(half < 0, -1, np.random.default_rng(0).permutation(LABELS))
+    assert confidence(nonsense) < 0.5 and confidence(half) > 0.65  # chance is a third
+
+
 def test_an_interrupted_save_leaves_the_old_model(fitted, tmp_path, monkeypatch):
     fitted.save(tmp_path / "model")
     before = (tmp_path / "model").read_bytes()

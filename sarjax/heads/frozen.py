@@ -19,6 +19,8 @@ Scorer = Callable[[np.ndarray], np.ndarray]  # (N, features) to (N, K) probabili
 
 def freeze(name: str, pipeline: Pipeline) -> Arrays:
     """What a head from `make_head` has learnt."""
+    if name == "readout":
+        return {}
     scaler, head = pipeline[0], pipeline[-1]
     if name == "svm":
         learnt = {"coef": head.coef_, "intercept": head.intercept_}
