@@ -24,6 +24,7 @@ REPEATED = (*STEPS, *EXTRACTIONS)
 CASES = (*REPEATED, "sweep", "trees", "pretrain")
 TREES = ("random_forest", "xgboost", "gradient_boosting")
 TURN_SECONDS = 0.5  # how long one side runs before the next takes over
+LEAST_IN_TURN = 12  # steps or extractions; a SimCLR epoch on the paper's chips has as many
 # Sweeps' k, seeds and epochs, meant to take plain PyTorch under eight minutes.
 CPU_SLICE = ["0.05", "0.1", "0.2"], [0, 1], 6
 GPU_SLICE = ["0.05", "0.1", "0.2", "0.35", "0.5"], [0, 1], 15
@@ -42,8 +43,8 @@ def compare_repeated(case: str, forms: Sequence[str], turns: int) -> list[str]:
         running = [stack.enter_context(Side(form, cold=False)) for form in forms]
         for side in running:
             side.call(sides.time_turn, case, 2)  # compiles
-        counts = [max(2, round(TURN_SECONDS / side.call(sides.time_turn, case, 2))) for side in running]
-        pairs = list(zip(running, counts, strict=True))
+        fitting = [round(TURN_SECONDS / side.call(sides.time_turn, case, 2)) for side in running]
+        pairs = list(zip(running, np.maximum(fitting, LEAST_IN_TURN), strict=True))
         times = np.array([[side.call(sides.time_turn, case, n) for side, n in pairs] for _ in range(turns)])
         peaks = " / ".join(side.call(sides.peak_memory) for side in running)
     return [

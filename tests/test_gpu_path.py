@@ -16,7 +16,7 @@ from sarjax.models.layers import Classifier, ConvNorm
 from sarjax.models.pooling import max_pool
 from sarjax.models.pretext_cnn import PretextEncoder
 from sarjax.models.resnet import ResNet18
-from sarjax.training import company
+from sarjax.training import batched, company
 from sarjax.training.classification import Probe
 from sarjax.training.loop import Monitor, train
 from sarjax.training.plan import Plan
@@ -60,7 +60,8 @@ class Body(nnx.Module):
         return self.depthwise(max_pool(jax.nn.relu(self.full(x, training)), (3, 3)), training).mean((1, 2))
 
 
-def test_convolutional_runs_in_one_gpu_program_match_the_cpus_runs_alone(monkeypatch):
+@pytest.mark.parametrize("bulky", [False, True])  # a call for each step, or a loop over steps
+def test_convolutional_runs_in_one_gpu_program_match_the_cpus_runs_alone(bulky, monkeypatch):
     def trained(seed, trainer=None):
         rng, rngs, count = np.random.default_rng(seed), nnx.Rngs(seed), 11 + 9 * seed
         data = rng.standard_normal((count, 8, 8, 2), np.float32), rng.integers(3, size=count)
@@ -69,7 +70,10 @@ def test_convolutional_runs_in_one_gpu_program_match_the_cpus_runs_alone(monkeyp
         return jax.tree.leaves(flatten(network)[1:])
 
     monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
+    monkeypatch.setattr(Probe, "bulky", bulky)
+    loops = spy(monkeypatch, batched, "_train")
     alone = [trained(seed) for seed in range(2)]
+    assert bool(loops) == bulky
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     together = company.side_by_side([partial(trained, seed) for seed in range(2)])
     for one, other in zip(*map(jax.tree.leaves, (alone, together)), strict=True):

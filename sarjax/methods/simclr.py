@@ -46,6 +46,8 @@ class SimclrObjective(Objective):
 
     temperature: float = 0.5
 
+    bulky = True
+
     def loss(self, network: Any, batch: Batch, training: bool) -> tuple[jax.Array, jax.Array]:
         pairs = jax.vmap(two_views)(jax.vmap(preprocess)(batch.arrays[0]), batch.keys)
         chip = jnp.repeat(jnp.arange(len(pairs)), 2)

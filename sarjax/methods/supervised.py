@@ -20,6 +20,8 @@ from sarjax.training.validation import hold_out_labelled
 
 @dataclass(frozen=True)
 class ChipClassification(Classification):
+    bulky = True
+
     def loss(self, network: Any, batch: Batch, training: bool) -> tuple[jax.Array, jax.Array]:
         chips, labels = batch.arrays
         return super().loss(network, batch._replace(arrays=(jax.vmap(preprocess)(chips), labels)), training)

@@ -1,4 +1,4 @@
-"""The engine for accelerators: runs are lanes of one vmapped program, which loops over steps on the device.
+"""The engine for accelerators and bulky steps: runs are lanes of one program, which loops over steps.
 
 The data stays on the device, and the host waits once an epoch. Given several devices, each batch is split
 over them; XLA then adds up gradients and batch statistics, and gathers negatives, over the whole batch.
@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -116,14 +117,22 @@ def _either(first: jax.Array, one: Any, other: Any) -> Any:
 _choose = jax.jit(jax.vmap(_either))
 
 
+def _in_lanes(step: Callable[..., Any], lanes: int, *arguments: Any) -> Any:
+    """`jax.vmap`, which a single lane goes without: on a CPU it makes a step several times slower."""
+    if lanes > 1:
+        return jax.vmap(step)(*arguments)
+    return jax.tree.map(itemgetter(None), step(*jax.tree.map(itemgetter(0), arguments)))
+
+
 def _loop(step: Callable[..., Any], carried: Any, block: Any, count: jax.Array) -> tuple[Any, jax.Array]:
     """Like `lax.scan` of `step` over every lane, for only the first `count` steps of the block."""
+    lanes = block[1].shape[1]
 
     def body(index: jax.Array, so_far: Any) -> Any:
-        carried, scores = jax.vmap(step)(so_far[0], *jax.tree.map(lambda array: array[index], block))
+        carried, scores = _in_lanes(step, lanes, so_far[0], *jax.tree.map(itemgetter(index), block))
         return carried, so_far[1].at[index].set(scores)
 
-    return jax.lax.fori_loop(0, count, body, (carried, jnp.zeros((*block[1].shape, 2))))
+    return jax.lax.fori_loop(0, count, body, (carried, jnp.zeros((BLOCK, lanes, 2))))
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2), donate_argnums=3)
@@ -131,7 +140,8 @@ def _train(layout: Layout, objective: Objective, whole: Any, carry: Carry, block
     def step(carry: Carry, batch: Batch, rate: jax.Array, blend: jax.Array) -> Any:
         grads, statistics, scores = pure.gradients(layout, objective, carry.state.weights, batch)
         state = pure.update(layout, objective, carry.state._replace(statistics=statistics), grads, rate)
-        state = _either(batch.weights.any(), state, carry.state)  # a lane with no step left stands still
+        if block[1].shape[1] > 1:  # a lane with no step left stands still
+            state = _either(batch.weights.any(), state, carry.state)
         average = carry.average and optax.incremental_update(state.weights, carry.average, blend)
         return Carry(state, carry.best, average), scores
 

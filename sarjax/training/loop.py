@@ -128,7 +128,8 @@ def train(
 def make_engine(runs: Sequence[Run]) -> Stepwise | Batched:
     """What takes the steps of these runs, which are of one `kind`."""
     first = runs[0]
-    if len(runs) == 1 and not first.monitor.devices and jax.default_backend() == "cpu":
+    alone = len(runs) == 1 and not first.monitor.devices
+    if alone and jax.default_backend() == "cpu" and not first.objective.bulky:
         return Stepwise(first.network, first.data, first.objective, first.plan)
     networks, data = [run.network for run in runs], [run.data for run in runs]
     return Batched(networks, data, first.objective, first.plan, first.monitor.devices)
