@@ -1,6 +1,8 @@
 """One optimiser step and one evaluation step, as pure functions of flat lists of arrays."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -68,8 +70,9 @@ class Carry(NamedTuple):
         return self.average or self.state.weights
 
 
-class Layout(NamedTuple):
-    """What rebuilds a network from its flat lists."""
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What rebuilds a network from its flat lists. Like networks share one, so no step hashes a graph."""
 
     graph: nnx.GraphDef
     params: Any
@@ -84,11 +87,14 @@ class Layout(NamedTuple):
         return nnx.merge(self.graph, self.params.unflatten(params), self.statistics.unflatten(statistics))
 
 
+_shared_layout = cache(Layout)
+
+
 def flatten(network: nnx.Module) -> tuple[Layout, list[Any], list[Any]]:
     """Split a network into its layout, its parameters and its other variables."""
     graph, state = nnx.split(network)
     params, statistics = nnx.split_state(state, nnx.Param, ...)
-    layout = Layout(graph, jax.tree.structure(params), jax.tree.structure(statistics))
+    layout = _shared_layout(graph, jax.tree.structure(params), jax.tree.structure(statistics))
     return layout, jax.tree.leaves(params), jax.tree.leaves(statistics)
 
 
