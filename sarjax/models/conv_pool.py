@@ -85,10 +85,19 @@ def _corners(y: jax.Array) -> tuple[list[jax.Array], jax.Array]:
     return corners, reduce(jnp.maximum, corners)
 
 
+def _stored(x: jax.Array) -> jax.Array:
+    """`x`, which is not negative, through a loop that never turns.
+
+    That stops XLA from fusing what computes it into the next padding, unvectorised.
+    """
+    first = (0,) * x.ndim
+    return lax.while_loop(lambda x: x[first] == -1, lambda x: x.at[first].set(0), x)
+
+
 @jax.custom_vjp
 def _pool_relu(y: jax.Array, bias: jax.Array, tolerance: jax.Array) -> jax.Array:
     """ReLU of the bias plus the maximum over the 2s of (A, 2, B, 2, N, C). Gaps within `tolerance` tie."""
-    return jax.nn.relu(_corners(y)[1] + bias[None, None, None])
+    return _stored(jax.nn.relu(_corners(y)[1] + bias[None, None, None]))
 
 
 def _pool_relu_forward(y: jax.Array, bias: jax.Array, tolerance: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -98,10 +107,7 @@ def _pool_relu_forward(y: jax.Array, bias: jax.Array, tolerance: jax.Array) -> t
     winner = jnp.where(first >= tied, 0, jnp.where(second >= tied, 1, jnp.where(third >= tied, 2, 3)))
     # Overwriting two bits moves a value by three units in its last place at most.
     bits = jnp.where(out <= tolerance, 0, out.view(jnp.int32) & ~3 | winner)
-    # This loop never turns. It stops XLA from fusing the above into the next padding, unvectorised.
-    first_pixel = (0,) * bits.ndim
-    bits = lax.while_loop(lambda b: b[first_pixel] == -1, lambda b: b.at[first_pixel].set(0), bits)
-    bits = checkpoint_name(bits, "kept")
+    bits = checkpoint_name(_stored(bits), "kept")
     return bits.view(jnp.float32), bits
 
 
