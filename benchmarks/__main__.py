@@ -80,7 +80,8 @@ def run(values: Any) -> int:
     if not find_spec("torch"):
         raise cli.UsageError("PyTorch is missing: pip install '.[benchmark]'")
     with Side("sarjax", cold=False) as ours, Side("plain", cold=False) as peer:
-        (jax, device), (torch, peer_device) = ours.call(sides.about), peer.call(sides.about)
+        jax, device = ours.call(sides.about)
+        torch, peer_device = peer.call(sides.about)
     if (cpu := device == "cpu") != (peer_device == "cpu"):
         raise cli.UsageError(
             f"{jax} would use {device}, and {torch} {peer_device}; install both for one device"

@@ -46,7 +46,9 @@ def repeater(case: str, form: str) -> Callable[[int], Any]:
     if case in EXTRACTIONS:
         encoder = Random().fit(data[0])
         return lambda times: [encoder.transform(data[0])[0].sum() for _ in range(times)][-1]
-    plan, size, turns = Plan(1, STEPS[case], 1e-3), len(data[0]), count()
+    plan = Plan(1, STEPS[case], 1e-3)
+    size = len(data[0])
+    turns = count()
     engine = make_engine([Run(*trainee(case), data, np.zeros(size, bool), plan, 0, Monitor())])
 
     def steps(times: int) -> Any:
@@ -61,7 +63,8 @@ def sweep(work: Sweep, form: str, folder: Path) -> list[dict[str, Any]]:
     """Run the sweep as `experiments.ksweep` does, storing everything but the report. Returns its rows."""
     runtime.configure()
     fixed: dict[str, Any] = {"epochs": work.epochs, "patience": work.epochs}
-    source, workdir = {"dataset": "benchmark"}, Workdir(folder)
+    source = {"dataset": "benchmark"}
+    workdir = Workdir(folder)
     cells = [
         Cell(source, work.chips, rows, rows, work.test, Pretext(**fixed), seed, work.heads, fixed)
         for seed, rows in work.splits

@@ -30,7 +30,8 @@ def repeater(case: str, form: str) -> Callable[[int], Any]:
         peer.network = peer.network[:-1].eval()
         forward = peer.prepared(encode)
         return lambda times: [peer.infer(forward, data[0])[0].sum() for _ in range(times)][-1]
-    peer, tensors = Peer(case, CLASSES, form), _on_device(*data)
+    peer = Peer(case, CLASSES, form)
+    tensors = _on_device(*data)
 
     def steps(times: int) -> float:
         for rows in torch.randint(len(data[0]), (times, STEPS[case]), device=DEVICE):
@@ -42,8 +43,13 @@ def repeater(case: str, form: str) -> Callable[[int], Any]:
 
 def _train(peer: Peer, name: str, data: list[Tensor], held_out: np.ndarray, epochs: int) -> None:
     """Validate after each epoch and keep the best weights: for a head, those of a moving average."""
-    rng, rows, validation = np.random.default_rng(0), np.flatnonzero(~held_out), np.flatnonzero(held_out)
-    size, network, best, kept = STEPS[name], peer.network, np.inf, None
+    rng = np.random.default_rng(0)
+    rows = np.flatnonzero(~held_out)
+    validation = np.flatnonzero(held_out)
+    size = STEPS[name]
+    network = peer.network
+    best = np.inf
+    kept = None
     judged = network if name == "pretext" else deepcopy(network)
     pairs = [[t for t in each.state_dict().values() if t.is_floating_point()] for each in (judged, network)]
 
@@ -62,7 +68,8 @@ def _train(peer: Peer, name: str, data: list[Tensor], held_out: np.ndarray, epoc
         with torch.no_grad():
             loss = float(sum(peer.validation_loss(judged, *batch) for batch in batches(validation)))
         if kept is None or loss < best:
-            best, kept = loss, deepcopy(judged.state_dict())
+            best = loss
+            kept = deepcopy(judged.state_dict())
     network.load_state_dict(kept)
     network.eval()
 
@@ -72,10 +79,13 @@ def sweep(work: Sweep, form: str, folder: Path) -> list[dict[str, Any]]:
     from sklearn.preprocessing import StandardScaler
     from sklearn.svm import SVC
 
-    pixels, labels, results = work.chips.pixels, work.chips.labels.astype(np.int64), []
+    pixels = work.chips.pixels
+    labels = work.chips.labels.astype(np.int64)
+    results = []
     for seed, rows in work.splits:
         torch.manual_seed(seed)
-        peer, held_out = Peer("pretext", 9, form), hold_out_labelled(labels[rows], VALIDATION, seed)
+        peer = Peer("pretext", 9, form)
+        held_out = hold_out_labelled(labels[rows], VALIDATION, seed)
         _train(
             peer, "pretext", _on_device(pixels[rows]), hold_out_pool(len(rows), VALIDATION, seed), work.epochs
         )
@@ -83,7 +93,8 @@ def sweep(work: Sweep, form: str, folder: Path) -> list[dict[str, Any]]:
         torch.save(peer.network.state_dict(), folder / f"{seed}-{len(rows)}.pt")
         train, test = (peer.infer(peer.prepared(encode), pixels[part]) for part in (rows, work.test))
         scaler = StandardScaler().fit(train)
-        train, test = scaler.transform(train), scaler.transform(test)
+        train = scaler.transform(train)
+        test = scaler.transform(test)
         for name in work.heads:
             if name == "svm":
                 predicted = SVC(kernel="linear").fit(train, labels[rows]).predict(test)

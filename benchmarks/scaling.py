@@ -57,7 +57,9 @@ def _command(*arguments: Any) -> None:
 
 def _report(train: Chips, test: Chips, seeds: int, folder: Path) -> Callable[[], None]:
     """Store a quick sweep. Returns what draws its report."""
-    chips, workdir, rows = train + test, Workdir(folder), len(train) + np.arange(len(test))
+    chips = train + test
+    workdir = Workdir(folder)
+    rows = len(train) + np.arange(len(test))
     splits = [(s, n, subsets.select(train, "random", s, shots=n)) for s in range(seeds) for n in (1, 2, 5)]
     cell = partial(Cell, {"dataset": "benchmark"}, chips, test=rows, method=Pixels(), heads=("svm",))
     cells = [
@@ -80,10 +82,12 @@ def measure(train: Chips, test: Chips, times: int, epochs: int, folder: Path) ->
     """Each job runs in a new process. The sizes share no cache, and `predict` has the one that `fit` left."""
     os.environ["SARJAX_CACHE"] = str(folder / "cache")
     given = np.tile(np.isin(np.arange(len(train)), subsets.select(train, "random", 0, shots=5)), times)
-    pool, new = _turned(train, times), _turned(test, times)
+    pool = _turned(train, times)
+    new = _turned(test, times)
     _write(pool, folder / "pool")
     _write(new, folder / "new")
-    labels, model = folder / "labels.csv", folder / "model"
+    labels = folder / "labels.csv"
+    model = folder / "model"
     write_csv(labels, ["path", "label"], ((f"{row}.png", pool.labels[row]) for row in np.flatnonzero(given)))
     options = f"--labels={labels}", "--scale=root", f"--epochs={epochs}", f"--out={model}"
     jobs = {
@@ -104,7 +108,8 @@ def measure(train: Chips, test: Chips, times: int, epochs: int, folder: Path) ->
 
 
 def run(values: Any) -> int:
-    (train, test), table = load_data(source(values)), [["job", "chips", "seconds", "peak GB"]]
+    train, test = load_data(source(values))
+    table = [["job", "chips", "seconds", "peak GB"]]
     for times in values.times:
         with TemporaryDirectory() as folder:
             table += measure(train, test, times, values.epochs, Path(folder))

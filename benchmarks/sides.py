@@ -24,7 +24,8 @@ class Side:
     """A process for one of `FORMS`. If `cold`, it finds no compiled code, and leaves none."""
 
     def __init__(self, form: str, cold: bool) -> None:
-        self.form, self._folder = form, TemporaryDirectory()
+        self.form = form
+        self._folder = TemporaryDirectory()
         self.folder = Path(self._folder.name)
         environment = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
         environment |= ALLOCATOR if form in ("tuned", "compiled") else {}

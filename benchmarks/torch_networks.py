@@ -35,7 +35,8 @@ class Cnn1d(nn.Module):
     def __init__(self, classes: int) -> None:
         super().__init__()
         layers = table_2(classes, nn.Conv1d, nn.MaxPool1d, 16384)
-        self.convolutions, self.dense = layers[:-2], layers[-2:]
+        self.convolutions = layers[:-2]
+        self.dense = layers[-2:]
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.convolutions(2 * torch.tanh(x[:, None] / 2))
@@ -80,7 +81,9 @@ def mobilenet_v1(stem_stride: int, width: float, classes: int) -> nn.Sequential:
 class MBConv(nn.Module):
     def __init__(self, a: int, b: int, expansion: int, size: int, stride: int, drop: float) -> None:
         super().__init__()
-        wide, self.drop, self.residual = a * expansion, drop, stride == 1 and a == b
+        wide = a * expansion
+        self.drop = drop
+        self.residual = stride == 1 and a == b
         self.expand = conv_norm(a, wide, 1, then=nn.SiLU) if expansion > 1 else nn.Identity()
         self.depthwise = conv_norm(wide, wide, size, stride, groups=wide, then=nn.SiLU)
         self.gate = nn.Sequential(nn.Linear(wide, a // 4), nn.SiLU(), nn.Linear(a // 4, wide), nn.Sigmoid())
@@ -100,7 +103,8 @@ def efficientnet_b(stem_stride: int, variant: int, classes: int) -> nn.Sequentia
     def scaled(channels: int) -> int:
         return 8 * max(int(channels * width + 4) // 8, math.ceil(0.9 * channels * width / 8))
 
-    a, top = scaled(32), scaled(1280)
+    a = scaled(32)
+    top = scaled(1280)
     blocks = [
         (scaled(channels), expansion, size, 1 if i else stride)
         for expansion, size, stride, channels, repeats in EFFICIENTNET

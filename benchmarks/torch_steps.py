@@ -23,17 +23,16 @@ def smooth(chips: Tensor, sigmas: Tensor, size: int) -> Tensor:
 
 
 def scaled(chips: Tensor) -> Tensor:
-    low, high = chips.amin((1, 2), keepdim=True), chips.amax((1, 2), keepdim=True)
+    low = chips.amin((1, 2), keepdim=True)
+    high = chips.amax((1, 2), keepdim=True)
     return (chips - low) / (high - low)
 
 
 def views(chips: Tensor) -> Tensor:
     """(N, 64, 64) chips to their (N, 9, 64, 64) scaled and transformed views."""
     chips = scaled(chips)
-    sigmas, factors = (
-        chips.new_empty(len(chips)).uniform_(0.5, 1),
-        chips.new_empty(len(chips)).uniform_(1.2, 1.5),
-    )
+    sigmas = chips.new_empty(len(chips)).uniform_(0.5, 1)
+    factors = chips.new_empty(len(chips)).uniform_(1.2, 1.5)
     matrices = torch.eye(2, 3, device=chips.device) / factors[:, None, None]
     grid = F.affine_grid(matrices, [len(chips), 1, 64, 64], align_corners=False)
     zoomed = F.grid_sample(chips[:, None], grid, align_corners=False)[:, 0]
@@ -100,7 +99,8 @@ class Peer:
     """
 
     def __init__(self, name: str, classes: int, form: str) -> None:
-        tuned, self.form = form != "plain", form
+        tuned = form != "plain"
+        self.form = form
         torch.set_float32_matmul_precision("high" if DEVICE == "cuda" else "highest")  # JAX's defaults
         torch.backends.cudnn.benchmark = tuned
         torch.set_flush_denormal(tuned)  # as XLA does

@@ -8,7 +8,8 @@ import numpy as np
 from data_builder import Chips
 from experiments import subsets
 
-CLASSES, FEATURES = 10, 2048
+CLASSES = 10
+FEATURES = 2048
 HEAD_BATCHES = {
     **dict.fromkeys(["cnn", "resnet18", "unet", "gan"], 8),
     **{f"mobilenet_{width:03d}": 8 for width in (100, 75, 50, 25)},

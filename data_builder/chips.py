@@ -57,5 +57,6 @@ def centre_crop(pixels: Any, size: int) -> Any:
     height, width = pixels.shape[-2:]
     if min(height, width) < size:
         raise DataError(f"a chip of {height}×{width} pixels is smaller than the {size}×{size} needed")
-    top, left = (height - size) // 2, (width - size) // 2
+    top = (height - size) // 2
+    left = (width - size) // 2
     return pixels[..., top : top + size, left : left + size]

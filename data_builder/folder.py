@@ -26,9 +26,11 @@ def load_folder(root: Path, reading: Reading, size: int, seed: int = 0) -> tuple
     # Test chips first, so that theirs is the copy kept of a chip on both sides.
     order = list(range(len(paths)))[:: -1 if given else 1]
     kept = distinct([paths[i] for i in order], [surveyed[i] for i in order], [labels[i] for i in order])
-    rows, label_array = np.sort(np.array(order)[kept]), np.array(labels)
+    rows = np.sort(np.array(order)[kept])
+    label_array = np.array(labels)
     if given:
-        tested, trained = rows >= len(sides[0]), {chip.fingerprint for chip in surveyed[: len(sides[0])]}
+        tested = rows >= len(sides[0])
+        trained = {chip.fingerprint for chip in surveyed[: len(sides[0])]}
         report_seen(
             [paths[i] for i in rows[tested] if surveyed[i].fingerprint in trained], "so only tested on"
         )
@@ -43,7 +45,8 @@ def load_folder(root: Path, reading: Reading, size: int, seed: int = 0) -> tuple
 
     def chips(rows: np.ndarray) -> Chips:
         names = np.array([paths[i].relative_to(root.absolute()).as_posix() for i in rows])
-        pixels, unknown = reading.pixels([paths[i] for i in rows], size), np.full(len(rows), np.nan)
+        pixels = reading.pixels([paths[i] for i in rows], size)
+        unknown = np.full(len(rows), np.nan)
         return Chips(pixels, label_array[rows], names, unknown, unknown, classes)
 
     return chips(rows[~tested]), chips(rows[tested])
@@ -52,10 +55,12 @@ def load_folder(root: Path, reading: Reading, size: int, seed: int = 0) -> tuple
 def _split(paths: Sequence[Path], labels: np.ndarray, reading: Reading, seed: int) -> np.ndarray:
     """Whether each chip is tested on: a quarter of each class, with near-copies on one side."""
     groups = copies.near_copy_groups(np.stack(all_read(reading.each(paths, copies.speckle))))
-    wanted, tested = np.bincount(labels) * TEST_SHARE, np.zeros(len(labels), bool)
+    wanted = np.bincount(labels) * TEST_SHARE
+    tested = np.zeros(len(labels), bool)
     members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
     for group in np.random.default_rng([seed, 5]).permutation(len(members)):
         counts = np.bincount(labels[members[group]], minlength=len(wanted))
         if (counts <= wanted + 0.5).all():
-            wanted, tested[members[group]] = wanted - counts, True
+            wanted = wanted - counts
+            tested[members[group]] = True
     return tested

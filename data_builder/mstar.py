@@ -17,7 +17,8 @@ from data_builder.paths import files_under
 # The folders after `<depression>_DEG/`: a vehicle and its serial, or a collection, scene 1 and a vehicle.
 _FOLDER = re.compile(r"/(\d+)_DEG/(?:COL\d/SCENE1/)?([^/]+|[^/]+/SN_[^/]+)$")
 _SERIALS = {"BMP2/SN_9563": "BMP2", "BTR70/SN_C71": "BTR70", "T72/SN_132": "T72"}
-_RAW, _JPEG = re.compile(r"\.\d{3}"), (".jpg", ".jpeg")
+_RAW = re.compile(r"\.\d{3}")
+_JPEG = (".jpg", ".jpeg")
 
 
 class _Mstar(ChipBuilder):
@@ -32,7 +33,8 @@ class _Mstar(ChipBuilder):
             folder = _FOLDER.search(path.parent.as_posix().upper())
             if not folder or not (raw or path.suffix.lower() in _JPEG):
                 continue
-            depression, vehicle = int(folder[1]), folder[2]
+            depression = int(folder[1])
+            vehicle = folder[2]
             label = self._label(depression, vehicle)
             if depression in self.DEPRESSIONS and label in self.COUNTS:
                 chip = (path.parent, path.name.split(".")[0].upper())

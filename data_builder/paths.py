@@ -21,7 +21,8 @@ def files_under(folder: Path) -> list[Path]:
     def refuse(error: OSError) -> None:
         raise DataError(f"{error.filename} cannot be listed: {error.strerror}")
 
-    files, seen = [], set()
+    files = []
+    seen = set()
     for parent, folders, names in os.walk(folder.absolute(), onerror=refuse, followlinks=True):
         repeated = (real := os.path.realpath(parent)) in seen
         seen.add(real)
@@ -52,7 +53,8 @@ def loosely(name: str) -> str:
 
 def class_folders(root: Path) -> dict[Path, str]:
     """Each chip below `root`, with the name of the top-level folder that holds it."""
-    files, top = chip_files(root), root.absolute()
+    files = chip_files(root)
+    top = root.absolute()
     if loose := [path for path in files if path.parent == top]:
         raise DataError(f"{loose[0]} is in no class folder; {root} should hold one folder for each class")
     labels = {path: path.relative_to(top).parts[0] for path in files}

@@ -27,7 +27,8 @@ class Pool(NamedTuple):
         surveyed = reading.survey(chips)
         names = [chip if isinstance(chip, Path) else f"chip {row}" for row, chip in enumerate(chips)]
         rows = distinct(names, surveyed, labels)
-        kept, surveyed = np.array(labels)[rows], [surveyed[row] for row in rows]
+        kept = np.array(labels)[rows]
+        surveyed = [surveyed[row] for row in rows]
         if lost := sorted(set(range(len(classes))) - set(kept)):
             raise DataError(f"class {classes[lost[0]]} has only chips that also have another label")
         reading = reading.fitted(surveyed)

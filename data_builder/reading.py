@@ -91,7 +91,8 @@ def distinct(paths: Sequence[object], surveyed: Sequence[Surveyed], labels: Sequ
     groups = defaultdict(list)
     for row, chip in enumerate(surveyed):
         groups[chip.fingerprint].append(row)
-    kept, torn = [], []
+    kept = []
+    torn = []
     for rows in groups.values():
         if len({labels[row] for row in rows} - {-1}) > 1:
             torn.append(" = ".join(str(paths[row]) for row in rows))

@@ -48,10 +48,12 @@ class Sample(ChipBuilder):
             raise DataError(f"{folder} holds the {rendering} images, and {self.name} needs {self.RENDERING}")
         sources = []
         for path in files_under(folder):
-            name, label = _NAME.fullmatch(path.name), path.parent.name.lower()
+            name = _NAME.fullmatch(path.name)
+            label = path.parent.name.lower()
             in_place = path.parent.parent == folder.absolute() and label in self.COUNTS
             if in_place and name and int(name[1]) in _SPLITS:
-                elevation, azimuth = int(name[1]), float(f"{name[2]}.{name[3]}")
+                elevation = int(name[1])
+                azimuth = float(f"{name[2]}.{name[3]}")
                 sources.append(Source(path, _SPLITS[elevation], label, azimuth, elevation))
         self._check_counts(sources, folder)
         return sources

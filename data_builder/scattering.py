@@ -34,7 +34,8 @@ def render(
     vehicle: Vehicle, azimuth: float, elevation: float, size: int, rng: np.random.Generator
 ) -> np.ndarray:
     """A (size, size) linear amplitude image, with the radar below it. Angles are in degrees."""
-    aspect, grazing = np.radians(azimuth), np.radians(elevation)
+    aspect = np.radians(azimuth)
+    grazing = np.radians(elevation)
     to_image = np.array([[np.cos(aspect), np.sin(aspect)], [-np.sin(aspect), np.cos(aspect)]])
     centre = (size - 1) / 2 + rng.normal(0, 0.7, 2)  # no chip is centred exactly
     axis = np.arange(size)

@@ -40,14 +40,16 @@ class Cell:
     @property
     def pretrain_rows(self) -> np.ndarray:
         """The chips that the method sees."""
-        pool, labelled = self.pool, self.labelled
+        pool = self.pool
+        labelled = self.labelled
         seen = {"pool": pool, "labels": labelled, "both": np.union1d(pool, labelled), "nothing": pool[:0]}
         return seen[self.method.learns_from]
 
     @property
     def pretrain_labels(self) -> np.ndarray:
         """The labels that it sees with them: −1 for the others."""
-        rows, shown = self.pretrain_rows, self.method.learns_from in ("labels", "both")
+        rows = self.pretrain_rows
+        shown = self.method.learns_from in ("labels", "both")
         return np.where(shown & np.isin(rows, self.labelled), self.chips.labels[rows], -1)
 
     def head(self, name: str) -> Pipeline:

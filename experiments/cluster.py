@@ -28,7 +28,8 @@ class ClusterWorkers:
             from distributed import Client
         except ImportError as error:
             raise UsageError("--scheduler needs Dask: pip install 'sarjax[cluster]'") from error
-        self._workdir, self._data_parallel = Workdir(workdir.path.absolute()), data_parallel
+        self._workdir = Workdir(workdir.path.absolute())
+        self._data_parallel = data_parallel
         self._chips = self._workdir.scratch / f"chips-{uuid4().hex}.npz"
         with blame(f"scheduler={address}", Exception):  # workers' errors come back as they were raised
             self._client = Client(address, set_as_default=False)
@@ -42,7 +43,8 @@ class ClusterWorkers:
             except BaseException:
                 self.close()
                 raise
-        self.devices, self.together = len(answers), min(answers.values(), default=1)
+        self.devices = len(answers)
+        self.together = min(answers.values(), default=1)
 
     def submit(self, batch: Sequence[Job], rank: int, on_epoch: OnEpoch) -> Any:
         no_chips: Any = None

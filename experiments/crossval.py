@@ -13,12 +13,15 @@ from experiments import cli
 from experiments.cell import Cell
 from experiments.protocol import Setup, common_flags, run_experiment
 
-PER_CLASS, FOLDS, VALIDATION = 92, 5, 0.25
+PER_CLASS = 92
+FOLDS = 5
+VALIDATION = 0.25
 
 
 def first_chips(chips: Chips, per_class: int) -> np.ndarray:
     """Sorted rows of each class's first chips by name, from both splits together."""
-    by_name, chosen = np.argsort(chips.names, kind="stable"), []
+    by_name = np.argsort(chips.names, kind="stable")
+    chosen = []
     for label, name in enumerate(chips.classes):
         rows = by_name[chips.labels[by_name] == label]
         if len(rows) < per_class:
@@ -30,10 +33,13 @@ def first_chips(chips: Chips, per_class: int) -> np.ndarray:
 
 
 def cells(setup: Setup) -> Iterator[Cell]:
-    folds, per_class, pretrain_on = setup.flags.folds, setup.flags.per_class, setup.flags.pretrain_on
+    folds = setup.flags.folds
+    per_class = setup.flags.per_class
+    pretrain_on = setup.flags.pretrain_on
     if folds > per_class:
         raise cli.UsageError(f"--folds={folds} is more than --per_class={per_class}")
-    rows, everything = first_chips(setup.chips, per_class), pretrain_on == "all"
+    rows = first_chips(setup.chips, per_class)
+    everything = pretrain_on == "all"
     for seed in setup.flags.seeds:
         splits = StratifiedKFold(folds, shuffle=True, random_state=seed).split(rows, setup.chips.labels[rows])
         for fold, (train, test) in enumerate(splits):

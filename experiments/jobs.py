@@ -46,14 +46,16 @@ class Job:
         return not self.head or isinstance(self.cell.head(self.head)[-1], NeuralHead)
 
     def __str__(self) -> str:
-        cell, chips = self.cell, len(self.cell.pretrain_rows)
+        cell = self.cell
+        chips = len(self.cell.pretrain_rows)
         if self.head:
             return f"{self.head} on {cell}"
         return f"{cell.method_title} encoder, seed {cell.seed}" + (f", {chips} chips" if chips else "")
 
     def run(self, workdir: Workdir, monitor: Monitor) -> dict[str, Any] | None:
         """A head's result, or None once the features are stored."""
-        snapshots, result = workdir.snapshots(self.key), None
+        snapshots = workdir.snapshots(self.key)
+        result = None
         monitor = replace(monitor, snapshots=snapshots, cache=workdir.cache)
         if self.head:
             result = workdir.result(self.key) or _classify(self, self.head, workdir, monitor)
@@ -64,7 +66,8 @@ class Job:
 
 
 def _encode(job: Job, workdir: Workdir, monitor: Monitor) -> None:
-    cell, path = job.cell, workdir.encoder(job.key)
+    cell = job.cell
+    path = workdir.encoder(job.key)
     if path.exists():
         encoder = load_encoder(path)
     else:
@@ -87,11 +90,15 @@ def _encode(job: Job, workdir: Workdir, monitor: Monitor) -> None:
 
 def _classify(job: Job, name: str, workdir: Workdir, monitor: Monitor) -> dict[str, Any]:
     """Fit one head on the labelled chips, score it on the test chips, and store the result."""
-    cell, head, (stored, encoder_columns) = job.cell, job.cell.head(name), workdir.features(job.features)
+    cell = job.cell
+    head = job.cell.head(name)
+    stored, encoder_columns = workdir.features(job.features)
     labelled, features = (
         np.asarray(stored[np.searchsorted(job.rows, r)]) for r in (cell.labelled, cell.test)
     )
-    labels, test, neural = cell.chips.labels[cell.labelled], cell.chips[cell.test], job.needs_device
+    labels = cell.chips.labels[cell.labelled]
+    test = cell.chips[cell.test]
+    neural = job.needs_device
     _, fit_seconds = _timed(
         partial(head.fit, **{"head__monitor": monitor} if neural else {}), labelled, labels
     )

@@ -35,8 +35,10 @@ def bare_ground(pixels: np.ndarray, masks: np.ndarray) -> np.ndarray:
 
 def swapped_clutter(pixels: np.ndarray, masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each object and shadow on the next chip's ground, in a random order, brought to the same brightness."""
-    ground, order = bare_ground(pixels, masks), rng.permutation(len(pixels))
-    donor, level = np.roll(order, 1)[np.argsort(order)], ground.mean((1, 2), keepdims=True)
+    ground = bare_ground(pixels, masks)
+    order = rng.permutation(len(pixels))
+    donor = np.roll(order, 1)[np.argsort(order)]
+    level = ground.mean((1, 2), keepdims=True)
     return np.where(masks, centre_crop(pixels, CHIP_SIZE), ground[donor] * level / (level[donor] + 1e-30))
 
 

@@ -23,7 +23,9 @@ class Progress:
     """Follows jobs from any thread. The time left comes from each kind's pace, and how jobs overlap."""
 
     def __init__(self, sizes: Mapping[Hashable, Size]) -> None:
-        self._sizes, self._finished, self._lock = sizes, 0, threading.Lock()
+        self._sizes = sizes
+        self._finished = 0
+        self._lock = threading.Lock()
         self._so_far: dict[Hashable, tuple[int, float]] = {}  # each job's epochs and seconds
         self._left: Counter[str] = Counter()  # in chips × epochs, like `_done`
         self._done: Counter[str] = Counter()
@@ -49,7 +51,8 @@ class Progress:
             self._show(job, message)
 
     def _advance(self, job: Hashable, epochs: int, seconds: float) -> None:
-        size, (epochs_before, seconds_before) = self._sizes[job], self._so_far.get(job, (0, 0))
+        size = self._sizes[job]
+        epochs_before, seconds_before = self._so_far.get(job, (0, 0))
         self._so_far[job] = epochs_before + epochs, seconds
         if size.chips:
             self._seconds[size.kind] += seconds - seconds_before
@@ -57,8 +60,10 @@ class Progress:
             self._left[size.kind] -= size.chips * epochs
 
     def _show(self, job: Hashable, message: str) -> None:
-        self._last_line, kinds = time.monotonic(), +self._left
-        elapsed, timed = self._last_line - self._started, [kind for kind in kinds if self._done[kind]]
+        self._last_line = time.monotonic()
+        kinds = +self._left
+        elapsed = self._last_line - self._started
+        timed = [kind for kind in kinds if self._done[kind]]
         seconds = sum(kinds[kind] * self._seconds[kind] / self._done[kind] for kind in timed)
         overlap = max(1, sum(self._seconds.values()) / max(elapsed, 1e-9))
         spent, left = (timedelta(seconds=round(s)) for s in (elapsed, seconds / overlap))

@@ -121,8 +121,10 @@ class Setup:
 
     def label_splits(self, seed: int) -> Iterator[dict[str, Any]]:
         """The split of each k, or of each number of shots, as arguments for `cell`."""
-        train, everything = self.chips[: self.n_train], np.arange(len(self.chips))
-        rule, pool = self.flags.subset, self.flags.pool or ("all" if self.flags.shots else "subset")
+        train = self.chips[: self.n_train]
+        everything = np.arange(len(self.chips))
+        rule = self.flags.subset
+        pool = self.flags.pool or ("all" if self.flags.shots else "subset")
         for k, shots in [(None, n) for n in self.flags.shots or ()] or [(k, None) for k in self.flags.k]:
             with blame(None, DataError):
                 labelled = subsets.select(train, rule, seed, k and Fraction(k), shots)

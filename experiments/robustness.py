@@ -33,7 +33,8 @@ def chosen_checks(values: Any) -> Sequence[str]:
 
 def disturbed(values: Any, test: Chips) -> Iterator[tuple[str, int | None, np.ndarray]]:
     """Each check that changes the test chips, its level, and the chips. All seeds get the same ones."""
-    checks, rng = chosen_checks(values), partial(np.random.default_rng, 0)
+    checks = chosen_checks(values)
+    rng = partial(np.random.default_rng, 0)
     if set(checks) & {*CLUTTER, "shift"}:
         wide = load_data(source(values), CHIP_SIZE + 2 * perturbations.LARGEST_SHIFT)[1].pixels
     if set(checks) & set(CLUTTER):
@@ -51,9 +52,14 @@ def disturbed(values: Any, test: Chips) -> Iterator[tuple[str, int | None, np.nd
 
 def poorer(setup: Setup, split: dict[str, Any], seed: int) -> Iterator[tuple[str, Any, dict[str, Any]]]:
     """Each check that changes the training chips, its level, and what it replaces in the split."""
-    checks, labels, rng = chosen_checks(setup.flags), setup.chips.labels, np.random.default_rng([seed, 6])
-    labelled, pool, test = split["labelled"], split["pool"], split["test"]
-    luck, classes = rng.random(setup.n_train)[pool], rng.permutation(len(setup.chips.classes))
+    checks = chosen_checks(setup.flags)
+    labels = setup.chips.labels
+    rng = np.random.default_rng([seed, 6])
+    labelled = split["labelled"]
+    pool = split["pool"]
+    test = split["test"]
+    luck = rng.random(setup.n_train)[pool]
+    classes = rng.permutation(len(setup.chips.classes))
     for share in map(float, setup.flags.pools * ("thin_pool" in checks)):
         spare = np.setdiff1d(pool[np.argsort(luck)], labelled, assume_unique=True)
         kept = spare[: max(0, round(share * len(pool)) - len(labelled))]
@@ -69,7 +75,8 @@ def poorer(setup: Setup, split: dict[str, Any], seed: int) -> Iterator[tuple[str
 
 
 def cells(setup: Setup) -> Iterator[Cell]:
-    chips, test = setup.chips, setup.chips[setup.n_train :]
+    chips = setup.chips
+    test = setup.chips[setup.n_train :]
     tests: list[tuple[str, Any, dict[str, Any]]] = (
         [("none", None, {})] if "none" in chosen_checks(setup.flags) else []
     )

@@ -108,7 +108,8 @@ class Run:
 
     def _record(self) -> None:
         """Write the run's table. Each result is stored already, so this may take only a share of the time."""
-        started, rows = time.monotonic(), self.rows
+        started = time.monotonic()
+        rows = self.rows
         write_results(self.folder / "results.csv", rows)
         devices = sorted({result["versions"]["device"] for result in self._results.values()})
         state = {

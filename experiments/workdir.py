@@ -118,7 +118,8 @@ class Workdir:
         self, key: str, chips: Chips, predicted: np.ndarray, probabilities: np.ndarray
     ) -> str:
         """Write each test chip's prediction, and return the file's name within the workdir."""
-        name, classes = f"predictions/{key}.csv", np.array(chips.classes)
+        name = f"predictions/{key}.csv"
+        classes = np.array(chips.classes)
         header = ["name", "label", "predicted", *(f"p_{label}" for label in classes)]
         columns = [chips.names, classes[chips.labels], classes[predicted], *probabilities.T]
         write_csv(self.path / name, header, zip(*columns, strict=True))
@@ -137,7 +138,8 @@ class Workdir:
     def publish(self, run: Path) -> None:
         """Make the top of the workdir show this run, and nothing of an earlier one."""
         for name in PUBLISHED:
-            source, target = run / name, self.path / name
+            source = run / name
+            target = self.path / name
             if source.is_file():
                 with replacing(target, "wb") as file:
                     file.write(source.read_bytes())

@@ -90,8 +90,10 @@ class LocalWorkers:
 
     def __init__(self, workdir: Workdir, jobs: int | None = None, data_parallel: bool = False) -> None:
         self._perform = partial(perform, workdir=workdir, data_parallel=data_parallel)
-        devices, cores = jax.local_devices(), len(os.sched_getaffinity(0))
-        self.devices, self.together = len(devices), best_together()
+        devices = jax.local_devices()
+        cores = len(os.sched_getaffinity(0))
+        self.devices = len(devices)
+        self.together = best_together()
         self._for_devices: PriorityQueue[Any] = PriorityQueue()
         self._for_host = self._for_devices
         if jax.default_backend() == "cpu" or (jobs and jobs <= len(devices)):
@@ -100,7 +102,8 @@ class LocalWorkers:
             spare = jobs - len(devices) if jobs else min(max(1, cores - len(devices)), MOST_THREADS)
             self._for_host = PriorityQueue()
             self._queues = [self._for_devices] * len(devices) + [self._for_host] * spare
-        self._order, self._closed = count(), False
+        self._order = count()
+        self._closed = False
         self._threads = [
             threading.Thread(target=self._serve, args=(queue, devices[i % len(devices)]), daemon=True)
             for i, queue in enumerate(self._queues)

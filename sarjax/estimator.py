@@ -28,7 +28,8 @@ def is_labelled(y: Any) -> np.ndarray:
 
 def _numbered(y: Any) -> tuple[list[Any], list[int]]:
     """The sorted classes, and each chip's index among them or −1."""
-    labelled, numbers = is_labelled(y), np.full(len(y), -1)
+    labelled = is_labelled(y)
+    numbers = np.full(len(y), -1)
     given = np.array(column_or_1d(y)[labelled].tolist())
     check_classification_targets(given)
     classes, numbers[labelled] = np.unique(given, return_inverse=True)
@@ -66,16 +67,19 @@ class _ChipEstimator(BaseEstimator):
     def load(cls, path: str | PathLike[str]) -> Self:
         """The fitted estimator in a file from `save` or from `sarjax fit`."""
         model = load_model(Path(path).expanduser())
-        method, estimator = model.encoder.method, cls(**asdict(model.reading))
+        method = model.encoder.method
+        estimator = cls(**asdict(model.reading))
         estimator.set_params(method=method.name, epochs=getattr(method, "epochs", None))
-        estimator.random_state, estimator.model_ = model.encoder.source.get("seed", 0), model
+        estimator.random_state = model.encoder.source.get("seed", 0)
+        estimator.model_ = model
         if isinstance(estimator, ChipClassifier):
             estimator.head = model.fitted_classifier.head
         return estimator
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
         tags.input_tags.allow_nan = True
         return tags
 
@@ -195,8 +199,6 @@ class LabelledKFold(BaseCrossValidator):
 
     def _iter_test_indices(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[np.ndarray]:
         labels = np.array(_numbered(y)[1])
-        rows, folds = (
-            np.flatnonzero(labels >= 0),
-            StratifiedKFold(self.n_splits, shuffle=True, random_state=self.random_state),
-        )
+        rows = np.flatnonzero(labels >= 0)
+        folds = StratifiedKFold(self.n_splits, shuffle=True, random_state=self.random_state)
         return (rows[test] for _, test in folds.split(rows, labels[rows]))

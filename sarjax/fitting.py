@@ -57,7 +57,8 @@ def fit_model(pool: Pool, choice: tuple[Method, str], seed: int, monitor: Monito
     with TemporaryDirectory() as scratch:  # the method and the novelty share the pool's links
         monitor = replace(monitor, cache=monitor.cache or Path(scratch))
         order, links = linked_pool(pixels, monitor.cache)
-        pixels, labels = pixels[order], labels[order]
+        pixels = pixels[order]
+        labels = labels[order]
         encoder = fit_encoder(choice[0], pixels, labels, seed, monitor)
         learnt, temperature, accuracy = _fit_head(choice[1], encoder, pixels, labels, seed, monitor)
 
@@ -86,13 +87,18 @@ def _fit_head(
     name: str, encoder: Encoder, pixels: np.ndarray, labels: np.ndarray, seed: int, monitor: Monitor
 ) -> tuple[dict[str, np.ndarray], float, float | None]:
     """The frozen head, the temperature that calibrates it, and the accuracy to expect."""
-    accuracy, method = encoder.expected_accuracy, encoder.method
+    accuracy = encoder.expected_accuracy
+    method = encoder.method
     if name == "readout" and accuracy is not None:  # the method has calibrated itself
         return {}, 1.0, accuracy
-    features, truth = encoder.transform(pixels[labels >= 0]), labels[labels >= 0]
-    head, classes = make_head(name, seed=seed).fit(features, truth), int(truth.max()) + 1
-    spare, folds = pixels[labels < 0][:REHEARSED], min(5, np.bincount(truth).min())
-    scores, correct = head.predict_proba(encoder.transform(spare) if len(spare) else features), np.zeros(0)
+    features = encoder.transform(pixels[labels >= 0])
+    truth = labels[labels >= 0]
+    head = make_head(name, seed=seed).fit(features, truth)
+    classes = int(truth.max()) + 1
+    spare = pixels[labels < 0][:REHEARSED]
+    folds = min(5, np.bincount(truth).min())
+    scores = head.predict_proba(encoder.transform(spare) if len(spare) else features)
+    correct = np.zeros(0)
     if accuracy is None:
         if isinstance(head[-1], NeuralHead) and method.learns_from in ("nothing", "pool"):
             held_out = hold_out_labelled(truth, head[-1].validation, seed)
@@ -116,8 +122,10 @@ def _cross_validated(
     monitor: Monitor,
 ) -> np.ndarray:
     """Each labelled chip's class probabilities, from a model that was not given its label."""
-    rows, method = np.flatnonzero(labels >= 0), encoder.method
-    features, scores = encoder.transform(pixels[rows]), np.zeros((len(rows), labels.max() + 1))
+    rows = np.flatnonzero(labels >= 0)
+    method = encoder.method
+    features = encoder.transform(pixels[rows])
+    scores = np.zeros((len(rows), labels.max() + 1))
     for kept, hidden in StratifiedKFold(folds).split(rows, labels[rows]):
         if method.learns_from == "both":  # its features have used the labels, so make them again
             fewer = labels.copy()

@@ -66,7 +66,8 @@ class Model:
         return self.fitted_classifier.probabilities(self.encoder.transform(pixels))
 
     def answer(self, pixels: np.ndarray) -> Answers:
-        classifier, network = self.fitted_classifier, self.encoder.network
+        classifier = self.fitted_classifier
+        network = self.encoder.network
         images = classifier.familiar.centre(pixels)
         matches = classifier.familiar.match(images)
         # Where chain's exemplars are the familiar chips, one match serves both.

@@ -32,7 +32,8 @@ def save_model(model: Model, path: Path) -> None:
     parts = {"encoder": checkpoint.arrays_of(model.encoder.network), "seen": model.seen}
     if model.classifier is not None:
         classifier = {field.name: getattr(model.classifier, field.name) for field in fields(Classifier)}
-        parts["head"], familiar = classifier.pop("learnt"), classifier.pop("familiar")
+        parts["head"] = classifier.pop("learnt")
+        familiar = classifier.pop("familiar")
         if familiar is not getattr(model.encoder.network, "exemplars", None):
             parts["familiar"] = checkpoint.arrays_of(familiar)
         settings["classifier"] = classifier
@@ -60,7 +61,8 @@ def _rebuild(settings: dict[str, Any], stored: Any) -> Model:
     def part(prefix: str) -> dict[str, np.ndarray]:
         return {name.removeprefix(prefix): stored[name] for name in stored.files if name.startswith(prefix)}
 
-    encoder, classifier = blank_encoder(settings["encoder"]), None
+    encoder = blank_encoder(settings["encoder"])
+    classifier = None
     checkpoint.fill(encoder.network, part("encoder."))
     if "classifier" in settings:
         familiar: Any = getattr(encoder.network, "exemplars", None)

@@ -11,5 +11,6 @@ CHIP_SIZE = 64
 def preprocess(chip: jax.Array) -> jax.Array:
     """Crop the central 64×64 of one (H, W) chip and scale it to [0, 1]. A constant chip becomes zeros."""
     chip = centre_crop(chip, CHIP_SIZE).astype(jnp.float32)
-    low, high = chip.min(), chip.max()
+    low = chip.min()
+    high = chip.max()
     return (chip - low) / jnp.where(high > low, high - low, 1)

@@ -20,7 +20,8 @@ def _along_both_axes(matrix: jax.Array, chip: jax.Array) -> jax.Array:
 
 def gaussian(chip: jax.Array, sigma: float | jax.Array, size: int) -> jax.Array:
     """Smooth an (H, H) chip with a size×size Gaussian kernel, mirroring about the edge pixels."""
-    radius, width = size // 2, len(chip)
+    radius = size // 2
+    width = len(chip)
     taps = jax.nn.softmax(-0.5 * (jnp.arange(-radius, radius + 1) / sigma) ** 2)
     source = np.pad(np.eye(width, dtype=np.float32), ((radius, radius), (0, 0)), mode="reflect")
     matrix = jnp.stack([taps[i] * source[i : i + width] for i in range(size)]).sum(0)

@@ -53,7 +53,8 @@ def make_chips(per_class, seed, classes=("a", "b", "=c")):
 @cache
 def orbit(seed=0):
     """Pixels, labels and azimuths of three vehicles, each seen at 24 aspects three degrees apart."""
-    rng, labels = np.random.default_rng(seed), np.repeat(np.arange(3), 24)
+    rng = np.random.default_rng(seed)
+    labels = np.repeat(np.arange(3), 24)
     azimuth = np.tile(10 + seed + 3.0 * np.arange(24), 3)
     vehicles = [random_vehicle(np.random.default_rng(label)) for label in range(3)]
     pixels = [render(vehicles[y], angle, 15, 64, rng) for y, angle in zip(labels, azimuth, strict=True)]
@@ -96,6 +97,7 @@ def read_csv(path):
 
 
 def spy(monkeypatch, owner, name):
-    calls, original = [], getattr(owner, name)
+    calls = []
+    original = getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda *a, **k: (calls.append(a), original(*a, **k))[1])
     return calls

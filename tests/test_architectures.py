@@ -48,7 +48,8 @@ def test_unet_is_the_standard_one_with_batch_norm():
 
 
 def test_unet_features_pass_through_decoder_and_skips():
-    network, x = UNet(2, 4, rngs=nnx.Rngs(0)), np.random.default_rng(0).random((2, 16, 16, 2), np.float32)
+    network = UNet(2, 4, rngs=nnx.Rngs(0))
+    x = np.random.default_rng(0).random((2, 16, 16, 2), np.float32)
     run = nnx.jit(lambda network: network(x))
     network.up[-1].kernel[...] *= 0  # only the top skip connection now reaches the decoder's output
     decoded = run(network)[:, 64:]

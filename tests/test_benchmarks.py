@@ -19,7 +19,8 @@ from sarjax.transforms import views  # noqa: E402
 
 @pytest.mark.parametrize("case", work.STEPS)
 def test_both_sides_have_the_same_parameters_and_batches(case):
-    theirs, params = torch_networks.NETWORKS[case](work.CLASSES), flatten(ours.trainee(case)[0])[1]
+    theirs = torch_networks.NETWORKS[case](work.CLASSES)
+    params = flatten(ours.trainee(case)[0])[1]
     assert sorted(p.numel() for p in theirs.parameters()) == sorted(p.size for p in params)
     assert work.STEPS[case] == (HEADS | METHODS)[case]().batch_size
 

@@ -11,7 +11,8 @@ from sarjax.heads import make_head
 from sarjax.methods import Chain, Registered, load_encoder, save_encoder
 
 pytestmark = pytest.mark.usefixtures("short_epochs")
-(PIXELS, LABELS, _), (NEW, TRUTH, _) = orbit(), orbit(seed=1)
+PIXELS, LABELS, _ = orbit()
+NEW, TRUTH, _ = orbit(seed=1)
 FEW = np.where(np.arange(len(LABELS)) % 24 == 0, LABELS, -1)  # each object's first aspect
 
 
@@ -21,7 +22,8 @@ def encoder(short_epochs):
 
 
 def test_one_label_a_class_is_enough_for_any_head(encoder):
-    features, new = encoder.transform(PIXELS[FEW >= 0]), encoder.transform(NEW)
+    features = encoder.transform(PIXELS[FEW >= 0])
+    new = encoder.transform(NEW)
     assert make_head("readout").fit(features, FEW[FEW >= 0]).score(new, TRUTH) > 0.95
     assert make_head("svm").fit(encoder.transform(PIXELS), LABELS).score(new, TRUTH) > 0.9
     assert (Registered().fit(PIXELS, FEW).transform(NEW).argmax(1) == TRUTH).mean() < 0.95
@@ -81,6 +83,7 @@ def test_one_label_a_class_names_mstars_pool(real_data):
     pytest.importorskip("tensorflow_datasets")
     train, _ = data_builder.load("mstar_depression", real_data / "mstar")
     order, links = linked_pool(train.pixels)
-    truth, labels = train.labels[order], np.full(len(order), -1)
+    truth = train.labels[order]
+    labels = np.full(len(order), -1)
     labels[np.unique(truth, return_index=True)[1]] = range(4)
     assert (teach(links, labels, seed=0).labels == truth).mean() > 0.99

@@ -27,7 +27,8 @@ def rings(sizes, step=5.0):
     first, second = np.triu_indices(len(owner), 1)
     near = (owner[first] == owner[second]) & (second - first <= 3)
     kept = near | (np.random.default_rng(0).random(len(near)) < 0.1)
-    correlation, turn = np.where(near, 0.8, 0.6)[kept], np.where(near, step * (second - first), 3)[kept]
+    correlation = np.where(near, 0.8, 0.6)[kept]
+    turn = np.where(near, step * (second - first), 3)[kept]
     background = np.full(len(owner), 0.7)
     return Links(first[kept], second[kept], turn < 0, correlation, turn, background, owner < 0, 2, 0), owner
 
@@ -80,7 +81,8 @@ def test_suggestions_cover_the_objects_without_a_label():
 
 
 def test_registration_ignores_gain_position_and_the_power_of_the_scale():
-    power, plain = choose_power(PIXELS), PIXELS[:4]
+    power = choose_power(PIXELS)
+    plain = PIXELS[:4]
     assert choose_power(PIXELS**2) == pytest.approx(power / 2, rel=0.01)
     images = centred_images(plain, Framing(power))
     np.testing.assert_allclose(centred_images(50 * plain**2, Framing(power / 2)), images, atol=1e-3)
@@ -112,7 +114,8 @@ def test_a_limited_reach_still_finds_a_chips_own_code(monkeypatch):
 def test_links_join_close_aspects_find_the_range_axis_and_are_cached(tmp_path, monkeypatch):
     order, links = linked_pool(PIXELS, tmp_path)
     best = np.argsort(-evidence(links))[: len(PIXELS)]
-    first, second = order[links.first[best]], order[links.second[best]]
+    first = order[links.first[best]]
+    second = order[links.second[best]]
     assert (LABELS[first] == LABELS[second]).all() and np.median(abs(AZIMUTH[first] - AZIMUTH[second])) < 10
     assert (links.range_axis, linked_pool(PIXELS.swapaxes(1, 2))[1].range_axis) == (0, 1)
 
@@ -125,7 +128,8 @@ def test_links_join_close_aspects_find_the_range_axis_and_are_cached(tmp_path, m
 def test_near_copies_do_not_break_the_chains():
     noise = np.random.default_rng(0).uniform(0.95, 1.05, (8 * len(PIXELS), 64, 64)).astype(np.float32)
     order, links = linked_pool(np.tile(PIXELS, (8, 1, 1)) * noise)
-    truth, labels = np.tile(LABELS, 8)[order], np.where(order < 72, np.tile(LABELS, 8)[order], -1)
+    truth = np.tile(LABELS, 8)[order]
+    labels = np.where(order < 72, np.tile(LABELS, 8)[order], -1)
     labels[order % 12 > 0] = -1
     assert (~links.is_copy).sum() == len(PIXELS)
     assert (teach(links, labels, seed=0).labels == truth).mean() > 0.95

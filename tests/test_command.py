@@ -14,7 +14,8 @@ from sarjax.chains import links
 from sarjax.cli import main
 
 pytestmark = pytest.mark.usefixtures("short_epochs")
-(PIXELS, LABELS, _), (NEW, TRUTH, _) = orbit(), orbit(seed=1)
+PIXELS, LABELS, _ = orbit()
+NEW, TRUTH, _ = orbit(seed=1)
 CLASSES = ["<b>tank", "=2+2", "camión"]
 
 
@@ -45,7 +46,8 @@ def home(tmp_path_factory, short_epochs):
 
 def test_the_suggested_labels_are_enough(home, tmp_path):
     assert sarjax("evaluate", home / "model", home / "test", f"--out={tmp_path}") == 0
-    scores, page = json.loads((tmp_path / "metrics.json").read_text()), (tmp_path / "report.html").read_text()
+    scores = json.loads((tmp_path / "metrics.json").read_text())
+    page = (tmp_path / "report.html").read_text()
     assert scores["accuracy"] > 0.95 and scores["known_marked_unknown"] < 0.1
     assert scores["size_alone_accuracy"] == pytest.approx(1 / 3)
     assert "Calibration" in page and "<b>" not in page
@@ -92,7 +94,8 @@ def test_evaluate_sets_aside_trained_chips_and_other_classes(home, tmp_path):
 def test_renaming_and_shuffling_the_files_changes_no_answer(home, tmp_path):
     answers = []
     for name, order in (("one", np.arange(72)), ("two", np.random.default_rng(0).permutation(72))):
-        few, root = order % 24 == 0, tmp_path / name
+        few = order % 24 == 0
+        root = tmp_path / name
         write_chips(root / "classes", PIXELS[order][few], LABELS[order][few])
         write_chips(root / "classes", PIXELS[order][~few], [0] * 69, [name])  # the pool, which is no class
         assert (

@@ -103,7 +103,8 @@ def test_the_download_takes_only_the_pinned_pngs_and_only_once(repository, tmp_p
     monkeypatch.setattr(sample, "COMMIT", git(remote, "rev-parse", "HEAD"))
     git(remote, "rm", "-qr", "png_images/qpm/real/m1")
     git(remote, "commit", "-qm", "Move past the pinned commit")
-    blobs, run = set(), download._git
+    blobs = set()
+    run = download._git
 
     def note_blobs(clone, *arguments):
         run(clone, *arguments)

@@ -36,19 +36,22 @@ class SeveralDevices:
     @pytest.mark.parametrize(("size", "used"), [(8, 4), (6, 3)])
     def test_negatives_and_batch_statistics_span_the_whole_batch(self, size, used, monkeypatch):
         def trained(monitor):
-            network, plan = Small(), Plan(2, size, 1.0, whole_batches=True)
+            network = Small()
+            plan = Plan(2, size, 1.0, whole_batches=True)
             data = (make_chips(6, seed=0).pixels,)
             history = train(network, SimclrObjective(), data, np.zeros(18, bool), plan, 0, monitor)
             return jax.tree.leaves((flatten(network)[1:], [epoch["loss"] for epoch in history.epochs]))
 
-        alone, calls = trained(Monitor()), spy(monkeypatch, batched, "_train")
+        alone = trained(Monitor())
+        calls = spy(monkeypatch, batched, "_train")
         for one, other in zip(alone, trained(Monitor(devices=tuple(jax.devices()))), strict=True):
             np.testing.assert_allclose(one, other, rtol=1e-4, atol=1e-5)
         (chips,) = calls[0][4][0].arrays
         assert [shard.data.shape[2] for shard in chips.addressable_shards] == [size // used] * used
 
     def test_a_data_parallel_pretraining_matches_one_device(self, tiny, tmp_path, no_report, monkeypatch):
-        calls, losses = spy(monkeypatch, batched, "_train"), []
+        calls = spy(monkeypatch, batched, "_train")
+        losses = []
         for flag in ("nodata_parallel", "data_parallel"):
             flags = ["--methods=pretext", "--tasks=T0,T1", "--k=1", "--pretrain_epochs=1", f"--{flag}"]
             assert ksweep.main([*flags, f"--workdir={tmp_path / flag}"]) == 0
@@ -59,11 +62,13 @@ class SeveralDevices:
 
     def test_independent_runs_spread_and_match_one_device(self, tiny, tmp_path, no_report, monkeypatch):
         def scores(*flags):
-            folder, common = tmp_path / str(flags), ["--methods=pixels", "--heads=linear", "--head_epochs=3"]
+            folder = tmp_path / str(flags)
+            common = ["--methods=pixels", "--heads=linear", "--head_epochs=3"]
             assert ksweep.main([*common, "--k=1", "--seeds=0,1,2,3", f"--workdir={folder}", *flags]) == 0
             return [read_csv(folder / row["predictions"]) for row in read_csv(folder / "results.csv")]
 
-        alone, calls = scores("--jobs=1"), spy(monkeypatch, Stepwise, "keep")
+        alone = scores("--jobs=1")
+        calls = spy(monkeypatch, Stepwise, "keep")
         assert scores() == alone
         assert len({engine.best_of(0)[0][0].device for engine, _ in calls}) > 1
 

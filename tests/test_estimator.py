@@ -18,7 +18,8 @@ from sarjax.heads import make_head
 from sarjax.heads.frozen import freeze, thaw
 
 pytestmark = pytest.mark.usefixtures("short_epochs")
-(PIXELS, LABELS, _), (NEW, TRUTH, _) = orbit(), orbit(seed=1)
+PIXELS, LABELS, _ = orbit()
+NEW, TRUTH, _ = orbit(seed=1)
 SOME = np.where(np.arange(72) % 4 == 0, LABELS, -1)
 
 

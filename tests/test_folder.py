@@ -19,7 +19,8 @@ PIXELS, LABELS, _ = orbit()
 @given(st.integers(4, 150), st.integers(4, 150), st.sampled_from([16, 64, 100]), st.booleans())
 def test_any_chip_is_framed_finitely_with_its_centre_kept(height, width, window, holes):
     chip = np.random.default_rng(0).rayleigh(size=(height, width)).astype(np.float32)
-    chip[0, : width * holes], chip[height // 2, width // 2] = np.nan, 1000
+    chip[0, : width * holes] = np.nan
+    chip[height // 2, width // 2] = 1000
     framed = frame(chip, window)
     assert framed.shape == (64, 64) and np.isfinite(framed).all() and framed.min() > 0
     assert abs(np.argwhere(framed == 1)[0] - 31.5).max() <= 64 / window + 1

@@ -142,21 +142,24 @@ def test_real_sample_and_sicd_chips(real_data):
 
 @pytest.mark.parametrize("form", ["RE16I_IM16I", "AMP8I_PHS8I", "AMP8I_PHS8I with a table"])
 def test_sicd_integer_pixels(real_data, tmp_path, form):
-    sicd, kind = pytest.importorskip("sarkit.sicd"), form.split()[0]
+    sicd = pytest.importorskip("sarkit.sicd")
+    kind = form.split()[0]
     with max((real_data / "formats/sicd").iterdir()).open("rb") as file, sicd.NitfReader(file) as reader:
         metadata = reader.metadata
     image = sicd.ElementWrapper(metadata.xmltree.getroot())["ImageData"]
-    image["PixelType"], pixels = (
-        kind,
-        np.zeros((image["NumRows"], image["NumCols"]), sicd.PIXEL_TYPES[kind]["dtype"]),
-    )
+    image["PixelType"] = kind
+    pixels = np.zeros((image["NumRows"], image["NumCols"]), sicd.PIXEL_TYPES[kind]["dtype"])
     expected = np.random.default_rng(0).integers(256, size=pixels.shape)
     if kind == "RE16I_IM16I":
-        pixels["real"], pixels["imag"], expected = -90 * expected, 120 * expected, 150 * expected
+        pixels["real"] = -90 * expected
+        pixels["imag"] = 120 * expected
+        expected = 150 * expected
     else:
-        pixels["amp"], pixels["phase"] = expected, 77
+        pixels["amp"] = expected
+        pixels["phase"] = 77
     if "table" in form:
-        image["AmpTable"], expected = np.arange(256.0) ** 2, expected**2
+        image["AmpTable"] = np.arange(256.0) ** 2
+        expected = expected**2
     with (tmp_path / "chip.nitf").open("wb") as file, sicd.NitfWriter(file, metadata) as writer:
         writer.write_image(pixels)
     np.testing.assert_allclose(read_amplitude(tmp_path / "chip.nitf", "decibel"), expected, rtol=1e-6)

@@ -25,7 +25,8 @@ from sarjax.training.step import flatten
 
 @pytest.mark.parametrize("build", [PretextEncoder, ResNet18])
 def test_encoders_agree_between_their_cpu_and_gpu_forms(build, monkeypatch):
-    network, chips = build(rngs=nnx.Rngs(0)), np.random.default_rng(0).random((2, 64, 64), np.float32)
+    network = build(rngs=nnx.Rngs(0))
+    chips = np.random.default_rng(0).random((2, 64, 64), np.float32)
     features = {}
     for backend in ("cpu", "gpu"):
         monkeypatch.setattr(jax, "default_backend", lambda backend=backend: backend)
@@ -38,7 +39,8 @@ def test_encoders_agree_between_their_cpu_and_gpu_forms(build, monkeypatch):
 @pytest.mark.parametrize(("backend", "device"), [("cpu", "cpu"), ("gpu", "cuda")])
 def test_xgboost_is_asked_to_use_the_device_that_jax_has(backend, device, monkeypatch):
     xgboost = pytest.importorskip("xgboost")
-    asked, train = [], xgboost.train
+    asked = []
+    train = xgboost.train
 
     def on_the_cpu(settings, *arguments):
         asked.append(settings["device"])
@@ -54,7 +56,8 @@ class Body(nnx.Module):
     features = 4
 
     def __init__(self, rngs):
-        self.full, self.depthwise = ConvNorm(2, 4, 3, rngs=rngs), ConvNorm(4, None, 3, 2, rngs=rngs)
+        self.full = ConvNorm(2, 4, 3, rngs=rngs)
+        self.depthwise = ConvNorm(4, None, 3, 2, rngs=rngs)
 
     def __call__(self, x, training):
         return self.depthwise(max_pool(jax.nn.relu(self.full(x, training)), (3, 3)), training).mean((1, 2))
@@ -63,9 +66,12 @@ class Body(nnx.Module):
 @pytest.mark.parametrize("bulky", [False, True])  # a call for each step, or a loop over steps
 def test_convolutional_runs_in_one_gpu_program_match_the_cpus_runs_alone(bulky, monkeypatch):
     def trained(seed, trainer=None):
-        rng, rngs, count = np.random.default_rng(seed), nnx.Rngs(seed), 11 + 9 * seed
+        rng = np.random.default_rng(seed)
+        rngs = nnx.Rngs(seed)
+        count = 11 + 9 * seed
         data = rng.standard_normal((count, 8, 8, 2), np.float32), rng.integers(3, size=count)
-        network, plan = Classifier(Body(rngs), 3, rngs=rngs), Plan(2, 4, 1e-2, averaged=True)
+        network = Classifier(Body(rngs), 3, rngs=rngs)
+        plan = Plan(2, 4, 1e-2, averaged=True)
         train(network, Probe(), data, np.arange(count) < 3, plan, seed, Monitor(trainer=trainer))
         return jax.tree.leaves(flatten(network)[1:])
 
@@ -83,7 +89,8 @@ def test_convolutional_runs_in_one_gpu_program_match_the_cpus_runs_alone(bulky, 
 def test_a_gpu_batches_the_neural_heads_and_leaves_the_rest_to_the_host(
     tiny, tmp_path, no_report, monkeypatch
 ):
-    threads, run = {}, Job.run
+    threads = {}
+    run = Job.run
 
     def noted(job, *arguments):
         threads.setdefault(job.head, set()).add(threading.current_thread())

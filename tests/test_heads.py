@@ -22,11 +22,9 @@ def test_scikit_learn_conventions(estimator, check):
 @given(st.integers(2, 6), st.integers(1, 8), st.integers(0, 99))
 def test_svm_labels_are_those_of_svc(classes, shots, seed):
     rng = np.random.default_rng(seed)
-    x, y, test = (
-        rng.normal(size=(classes * shots, 20)),
-        np.arange(classes * shots) % classes,
-        rng.normal(size=(50, 20)),
-    )
+    x = rng.normal(size=(classes * shots, 20))
+    y = np.arange(classes * shots) % classes
+    test = rng.normal(size=(50, 20))
     ours = LinearSvm().fit(x, y)
     np.testing.assert_array_equal(ours.predict(test), SVC(kernel="linear").fit(x, y).predict(test))
     np.testing.assert_allclose(ours.predict_proba(1e6 * test).sum(1), 1)

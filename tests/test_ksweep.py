@@ -50,7 +50,8 @@ def test_a_sweep_writes_everything(sweep, tmp_path, capsys):
 
 @pytest.mark.parametrize("protocol", ["--k=0.5,1", "--shots=1,2"])
 def test_no_test_chip_reaches_training_validation_or_scaling(sweep, tiny, monkeypatch, protocol):
-    epochs, scaled = spy(monkeypatch, Run, "next_epoch"), spy(monkeypatch, StandardScaler, "fit")
+    epochs = spy(monkeypatch, Run, "next_epoch")
+    scaled = spy(monkeypatch, StandardScaler, "fit")
     rows = sweep(protocol, "--methods=pretext,pixels", "--jobs=1")
     stepped, validated = (
         {chip.tobytes() for (run,) in epochs for chip in run.data[0][run.held_out == held]}
@@ -99,7 +100,8 @@ def test_changed_settings_or_chips_neither_reuse_nor_destroy_results(sweep, tiny
     first = sweep("--methods=pretext")
     longer = sweep("--methods=pretext", "--pretrain_epochs=2")
     assert int(longer[0]["pretrain_steps"]) == 2 * int(first[0]["pretrain_steps"])
-    original, tiny[0] = tiny[0], replace(tiny[0], pixels=tiny[0].pixels ** 2)
+    original = tiny[0]
+    tiny[0] = replace(tiny[0], pixels=tiny[0].pixels ** 2)
     other = sweep("--methods=pretext")
     assert other[0]["checkpoint"] != first[0]["checkpoint"]
     kept = [read_csv(path) for path in tmp_path.glob("runs/*/results.csv")]
@@ -131,7 +133,8 @@ def test_failures_are_reported_and_the_rest_finishes(sweep, monkeypatch, capsys)
 
 def test_jobs_trained_as_one_program_give_the_same_results(sweep, tmp_path, monkeypatch):
     flags = ["--methods=pixels", "--heads=svm,linear", "--k=0.3,1", "--seeds=0,1", "--head_epochs=3"]
-    alone, programs = sweep(*flags, "--together=1"), spy(monkeypatch, company, "train_runs")
+    alone = sweep(*flags, "--together=1")
+    programs = spy(monkeypatch, company, "train_runs")
     assert ksweep.main([*flags, "--together=4", f"--workdir={tmp_path / 'together'}"]) == 0
     assert [len(runs) for (runs,) in programs] == [4]
     for one, other in zip(alone, read_csv(tmp_path / "together" / "results.csv"), strict=True):

@@ -54,7 +54,8 @@ def test_fast_pooling_matches_xla_with_ties(shape, size):
 
 @pytest.mark.parametrize("rows", [8, 40])
 def test_dense_matches_a_plain_product(rows):
-    x, layer = normal(rows, 600), Dense(600, 250, rngs=nnx.Rngs(0))
+    x = normal(rows, 600)
+    layer = Dense(600, 250, rngs=nnx.Rngs(0))
     structure = jax.tree.structure(layer)
 
     def ours(x, bias, kernel):
@@ -64,11 +65,13 @@ def test_dense_matches_a_plain_product(rows):
 
 
 def test_batch_norm_matches_flax_and_ignores_padding():
-    x, weights = 2 + 3 * normal(6, 2, 2, 4), np.float32([0.25] * 4 + [0] * 2)
+    x = 2 + 3 * normal(6, 2, 2, 4)
+    weights = np.float32([0.25] * 4 + [0] * 2)
     x[4:] = 100
 
     def apply(norm, scale, bias, *arguments):
-        norm.scale[...], norm.bias[...] = scale, bias
+        norm.scale[...] = scale
+        norm.bias[...] = bias
         return norm(*arguments)[:4]
 
     def ours(x, *affine):
@@ -81,7 +84,9 @@ def test_batch_norm_matches_flax_and_ignores_padding():
 
 
 def test_running_statistics_are_right_from_the_first_batch_and_follow_later_ones():
-    norm, x, training = BatchNorm(4), 5 + 0.01 * normal(8, 4), Training(np.full(8, 1 / 8), None)
+    norm = BatchNorm(4)
+    x = 5 + 0.01 * normal(8, 4)
+    training = Training(np.full(8, 1 / 8), None)
     trained = norm(x, training)
     np.testing.assert_allclose(norm(x[:1]), trained[:1], atol=1e-3)
     for _ in range(120):

@@ -18,10 +18,12 @@ def test_a_case_worked_by_hand():
 @given(st.integers(0, 999))
 def test_curve_metrics_match_their_definitions_despite_ties(seed):
     rng = np.random.default_rng(seed)
-    labels, probabilities = np.arange(50) % 3, rng.dirichlet(np.ones(3), 50).round(1)
+    labels = np.arange(50) % 3
+    probabilities = rng.dirichlet(np.ones(3), 50).round(1)
     scores = evaluate(labels, probabilities.argmax(1), probabilities, "abc")
     truth = np.eye(3, dtype=bool)[labels]
-    positive, negative = probabilities[truth], probabilities[~truth]
+    positive = probabilities[truth]
+    negative = probabilities[~truth]
     assert scores["roc_auc"] == pytest.approx((np.sign(positive[:, None] - negative).mean() + 1) / 2)
     for limit in FPR_PERCENTS:
         allowed = [t for t in [*np.unique(probabilities), 2] if (negative >= t).sum() <= limit]

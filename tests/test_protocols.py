@@ -36,7 +36,8 @@ def test_crossval_takes_the_first_chips_by_name_from_both_splits():
 def test_crossval_tests_each_chip_once_and_pretrains_as_told(tiny, tmp_path, trainings, pretrain_on):
     flags = ["--methods=pretext", "--per_class=10", "--jobs=1", f"--workdir={tmp_path}"]  # in order
     assert crossval.main(flags + ["--pretrain_on=all"] * (pretrain_on == "all")) == 0
-    rows, chips = read_csv(tmp_path / "results.csv"), tiny[0] + tiny[1]
+    rows = read_csv(tmp_path / "results.csv")
+    chips = tiny[0] + tiny[1]
     assert [(r["fold"], r["n_train"], r["n_test"], r["pretrain_on"]) for r in rows] == [
         (str(fold), "24", "6", pretrain_on) for fold in range(5)
     ]

@@ -62,9 +62,12 @@ def test_mistakes_are_named(run, capsys, flag, message):
 
 def test_perturbations_change_only_what_they_say():
     rng = np.random.default_rng(0)
-    wide, masks = rng.random((6, 128, 128), np.float32), np.zeros((6, 64, 64), bool)
-    masks[:, 20:40, 25:45], wide[:, 64, 64] = True, 9
-    plain, swapped = wide[:, 32:96, 32:96], perturbations.swapped_clutter(wide, masks, rng)
+    wide = rng.random((6, 128, 128), np.float32)
+    masks = np.zeros((6, 64, 64), bool)
+    masks[:, 20:40, 25:45] = True
+    wide[:, 64, 64] = 9
+    plain = wide[:, 32:96, 32:96]
+    swapped = perturbations.swapped_clutter(wide, masks, rng)
     assert (swapped == plain)[masks].all() and (swapped != plain)[~masks].mean() > 0.99
     assert perturbations.bare_ground(wide, masks).max() < 1
     peaks = np.array([np.argwhere(chip == 9)[0] for chip in perturbations.shifted(wide, 8, rng)])

@@ -43,7 +43,8 @@ def test_the_loss_is_equation_9():
 
 def test_lars_scales_and_decays_kernels_only():
     optimizer = SimclrObjective().optimizer(0.1, ["stem/kernel/value", "norm/bias/value"])
-    params, grads = [np.float32([[3, 4]]), np.float32([3, 4])], [np.float32([[0, 2]]), np.float32([0, 2])]
+    params = [np.float32([[3, 4]]), np.float32([3, 4])]
+    grads = [np.float32([[0, 2]]), np.float32([0, 2])]
     (kernel, bias), _ = optimizer.update(grads, optimizer.init(params), params)
     decayed = grads[0] + 1e-6 * params[0]
     np.testing.assert_allclose(kernel, -0.1 * 0.001 * 5 * decayed / np.linalg.norm(decayed), rtol=1e-5)
@@ -52,7 +53,8 @@ def test_lars_scales_and_decays_kernels_only():
 
 def test_batch_size_and_schedule():
     assert [Simclr().plan(chips).batch_size for chips in (43, 127, 806)] == [21, 63, 64]
-    plan, steps = Simclr().plan(806), np.arange(0, 2400, 7)
+    plan = Simclr().plan(806)
+    steps = np.arange(0, 2400, 7)
     expected = optax.warmup_cosine_decay_schedule(0, 0.3 * 64 / 256, 120, 2400)(steps)
     np.testing.assert_allclose([plan.rate(step, 12) for step in steps], expected, atol=1e-7)
     with pytest.raises(ValueError, match="at least 4"):
@@ -62,7 +64,8 @@ def test_batch_size_and_schedule():
 def test_simclr_trains_from_its_controls_weights_and_survives_saving(tmp_path):
     encoder = Simclr(epochs=3).fit(CHIPS.pixels)
     assert encoder.history.steps == 6  # nine chips give two batches of four
-    features, untrained = encoder.transform(CHIPS.pixels), SimclrUntrained().fit(CHIPS.pixels)
+    features = encoder.transform(CHIPS.pixels)
+    untrained = SimclrUntrained().fit(CHIPS.pixels)
     assert features.shape == (9, 512) and not np.allclose(features, untrained.transform(CHIPS.pixels))
     np.testing.assert_allclose(
         encoder.network.stem.kernel[...], untrained.network.stem.kernel[...], atol=1e-3

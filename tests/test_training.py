@@ -122,7 +122,8 @@ def assert_same_training(one, other):
 
 @pytest.mark.parametrize(("averaged", "size"), [(False, 8), (True, 8), (True, 1)])  # 1: over a block of steps
 def test_runs_in_one_program_match_the_same_runs_alone(averaged, size, monkeypatch):
-    programs, train_runs = [], company.train_runs
+    programs = []
+    train_runs = company.train_runs
     monkeypatch.setattr(company, "train_runs", lambda runs: (programs.append(len(runs)), train_runs(runs)))
     runs = [run | {"averaged": averaged, "size": size} for run in [*UNLIKE_RUNS, {"epochs": 2}]]
     *fitted, diverged = together([*runs, runs[0] | {"y": Y * np.nan}])

@@ -34,7 +34,8 @@ def _parse(path: Path) -> tuple[np.ndarray, dict[str, str]]:
         raise ValueError(f"its header lacks {min(missing)!r}")
     native = int(header.get("native_header_length") or 0)
     start = int(header["PhoenixHeaderLength"]) + native
-    rows, columns = int(header["NumberOfRows"]), int(header["NumberOfColumns"])
+    rows = int(header["NumberOfRows"])
+    columns = int(header["NumberOfColumns"])
     check_size((rows, columns))
     if min(rows, columns) < 1 or len(data) < start + 8 * rows * columns:
         cause = "a full scene, not a chip" if native else "cut short"

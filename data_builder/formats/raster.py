@@ -32,7 +32,9 @@ def to_amplitude(values: np.ndarray, scale: str = "amplitude", band: int | None 
         raise ValueError(f"its values are {values.dtype}, not numbers")
     check_size(values.shape)
     values = _one_band(values.squeeze(), band)
-    kind, missing, x = values.dtype.kind, np.ma.getmask(values), np.asarray(values)
+    kind = values.dtype.kind
+    missing = np.ma.getmask(values)
+    x = np.asarray(values)
     with np.errstate(all="ignore"):
         x = (np.abs(x) if kind == "c" else x).astype(np.float32)
         if kind == "u":

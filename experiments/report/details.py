@@ -31,7 +31,8 @@ def roc(run: StoredRun) -> Plate:
     figure, grid = panels(1, 9, 4.8)
     for index, row in enumerate(run.featured_heads + run.featured[1:]):
         stored = run.predictions(row)
-        curve, name = micro_roc(stored.labels, stored.probabilities), f"{label(row)} ({row['roc_auc']:.3f})"
+        curve = micro_roc(stored.labels, stored.probabilities)
+        name = f"{label(row)} ({row['roc_auc']:.3f})"
         grid[0].plot(*curve, "-" if row in run.featured_heads else "--", color=colour(index), label=name)
     grid[0].set_xscale("symlog", linthresh=0.001, linscale=0.3)
     grid[0].set_xticks([0, 0.001, 0.01, 0.1, 1], ["0", "0.001", "0.01", "0.1", "1"])

@@ -40,13 +40,15 @@ def _curve(axes: Any, x: Any, points: list[list[Row]], **style: Any) -> None:
 def robustness(run: StoredRun) -> Plate:
     axis = budget(run.rows)
     rows = [row for row in run.all_rows if row[axis] == run.fullest[0][axis]]
-    checks, names = group(rows, "check"), list(dict.fromkeys(map(label, rows)))
+    checks = group(rows, "check")
+    names = list(dict.fromkeys(map(label, rows)))
     plain = checks.pop(("none",), [])
     figure, grid = panels(max(1, len(checks)), 3.4, 2.6, sharey=True)
     for axes, ((check,), members) in zip(grid, checks.items(), strict=False):
         levels = list(group(plain + members, "check", "level"))
         for series in group(plain + members, "method", "tasks", "head").values():
-            points, name = group(series, "check", "level"), label(series[0])
+            points = group(series, "check", "level")
+            name = label(series[0])
             style = {"color": colour(names.index(name)), "markersize": 4, "label": name}
             _curve(axes, list(map(levels.index, points)), list(points.values()), **style)
         ticks = ["as is" if kind == "none" else str(level or "changed") for kind, level in levels]
@@ -59,12 +61,16 @@ def robustness(run: StoredRun) -> Plate:
 
 
 def accuracy_by_labels(run: StoredRun) -> Plate:
-    axis, heads, variants = budget(run.rows), group(run.rows, "head"), _variants(run.rows)
+    axis = budget(run.rows)
+    heads = group(run.rows, "head")
+    variants = _variants(run.rows)
     figure, grid = panels(len(heads), 3.4, 2.6, columns=4, sharey=True)
     for axes, ((head,), rows) in zip(grid, heads.items(), strict=True):
         for members in group(rows, "method", "tasks").values():
-            name, levels = variant(members[0]), sorted(group(members, axis).items())
-            x, style = [n for (n,), _ in levels], {"color": colour(variants.index(name)), "markersize": 4}
+            name = variant(members[0])
+            levels = sorted(group(members, axis).items())
+            x = [n for (n,), _ in levels]
+            style = {"color": colour(variants.index(name)), "markersize": 4}
             _curve(axes, x, [seeds for _, seeds in levels], label=name, **style)
             paper = np.array([published_accuracy(seeds[0]) for _, seeds in levels], float)
             if np.isfinite(paper).any():
@@ -77,10 +83,13 @@ def accuracy_by_labels(run: StoredRun) -> Plate:
 
 
 def _bars(axes: Any, rows: list[Row], column: str, scale: float) -> None:
-    heads, variants = [head for (head,) in group(rows, "head")], _variants(rows)
+    heads = [head for (head,) in group(rows, "head")]
+    variants = _variants(rows)
     for members in group(rows, "method", "tasks", "head").values():
-        name, (mean, deviation) = variant(members[0]), spread(members, column)
-        width, index = 0.8 / len(variants), variants.index(name)
+        name = variant(members[0])
+        mean, deviation = spread(members, column)
+        width = 0.8 / len(variants)
+        index = variants.index(name)
         x = heads.index(members[0]["head"]) - 0.4 + width * (index + 0.5)
         error = None if np.isnan(deviation) else scale * deviation
         axes.bar(x, scale * mean, 0.9 * width, yerr=error, color=colour(index), label=name)
@@ -124,7 +133,8 @@ def timings(run: StoredRun) -> Plate:
 
 
 def ablation(run: StoredRun) -> Plate:
-    order, heads = ranked(run.fullest), list(group(run.fullest, "head"))
+    order = ranked(run.fullest)
+    heads = list(group(run.fullest, "head"))
     metrics = ("accuracy", "precision", "recall", "f1")
     values = np.full((len(order), len(metrics) + len(heads)), np.nan)
     for i, members in enumerate(order):

@@ -9,7 +9,8 @@ from sarjax.report import page
 
 
 def render(run: StoredRun, sections: Sequence[tuple[str, str]]) -> str:
-    about, first = run.about, run.rows[0]
+    about = run.about
+    first = run.rows[0]
     alerts = [SIMULATED] * about["simulated"] + about["failures"]
     if len(run.all_rows) < about["expected"]:
         alerts.append(f"Incomplete: {len(run.all_rows)} of {about['expected']} results.")

@@ -19,7 +19,8 @@ def _table(name: str) -> list[dict[str, str]]:
 
 def published_accuracy(row: Row) -> float | None:
     """The paper's accuracy for this row's method, head and k, or in cross-validation."""
-    method, crossval = variant(row), "fold" in row
+    method = variant(row)
+    crossval = "fold" in row
     if not row["paper_protocol"]:
         return None
     if method == "pretext":

@@ -53,7 +53,8 @@ def _repeated(rows: Sequence[Row]) -> Iterator[tuple[dict[str, str], list[Row]]]
 
 def confidence_interval(rows: Sequence[Row]) -> tuple[float, float]:
     """Student's 95% interval of the mean accuracy over folds. More seeds do not narrow it: same chips."""
-    (mean, deviation), folds = spread(rows), len({row["fold"] for row in rows})
+    mean, deviation = spread(rows)
+    folds = len({row["fold"] for row in rows})
     half = stats.t.ppf(0.975, folds - 1) * deviation / np.sqrt(folds)
     return max(0, mean - half), min(1, mean + half)
 
@@ -99,7 +100,8 @@ def headline(experiment: str, rows: Sequence[Row]) -> Table:
 
 
 def all_tables(run: StoredRun) -> Iterator[Table]:
-    rows, axis = run.rows, budget(run.rows)
+    rows = run.rows
+    axis = budget(run.rows)
     if run.about["experiment"] == "ablation":
         yield ranking(rows)
     yield summary(run.all_rows)

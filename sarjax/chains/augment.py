@@ -37,7 +37,8 @@ def augment(amplitude: jax.Array, centre: jax.Array, key: jax.Array, range_axis:
     grid = np.mgrid[:WINDOW, :WINDOW].astype(np.float32) - (WINDOW - 1) / 2
     along = grid[range_axis] / drawn["stretch"] + drawn["row"]
     across = grid[1 - range_axis] * jnp.where(drawn["mirror"] < 0, -1, 1) + drawn["column"]
-    cos, sin = jnp.cos(drawn["turn"]), jnp.sin(drawn["turn"])
+    cos = jnp.cos(drawn["turn"])
+    sin = jnp.sin(drawn["turn"])
     offsets = (cos * along - sin * across, sin * along + cos * across)[:: 1 - 2 * range_axis]
     # The nearest pixel, because interpolation would smooth the speckle.
     rows, columns = (reflect(centre[i] + offsets[i], len(amplitude)) for i in range(2))

@@ -57,8 +57,10 @@ class Exemplars(nnx.Module):
         rows = np.flatnonzero(labels >= 0)
         images = images[rows]
         if mirrored and len(rows) <= MIRRORED_UP_TO:
-            rows, images = np.tile(rows, 2), np.concatenate([images, np.flip(images, 2 - links.range_axis)])
-        exemplars, known = cls(len(rows)), {"labels": labels[rows], "background": links.background[rows]}
+            rows = np.tile(rows, 2)
+            images = np.concatenate([images, np.flip(images, 2 - links.range_axis)])
+        exemplars = cls(len(rows))
+        known = {"labels": labels[rows], "background": links.background[rows]}
         for name, value in (Gallery.of(images)._asdict() | known | framing_for(links)._asdict()).items():
             getattr(exemplars, name).get_value()[...] = value
         return exemplars
@@ -83,7 +85,8 @@ class Exemplars(nnx.Module):
         Given the `backgrounds` of images from the pool itself, each is matched as a new chip would be:
         without itself, its copies, and the views so close that they share its speckle.
         """
-        gallery, handicap = Gallery(*map(self._array, Gallery._fields)), self._array("background") / 2
+        gallery = Gallery(*map(self._array, Gallery._fields))
+        handicap = self._array("background") / 2
         rows, _ = gallery.shortlist(images, CANDIDATES * (1 if backgrounds is None else 2), turns=(0,))
         by_turn = gallery.correlate(images, rows, TURNS)
         scores = by_turn.max(2) - handicap[rows]

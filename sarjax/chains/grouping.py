@@ -30,7 +30,8 @@ def evidence(links: Links) -> np.ndarray:
 
 def merge_tree(links: Links, labels: np.ndarray, jitter: np.ndarray | float = 0.0) -> Tree:
     """Average linkage on the evidence, in rounds that merge the best pairs of mutually best groups."""
-    count, nodes = len(labels), 2 * len(labels)
+    count = len(labels)
+    nodes = 2 * len(labels)
     tree = Tree(
         np.arange(nodes), np.resize(1 - links.is_copy, nodes), np.resize(labels, nodes), np.full(nodes, -1.0)
     )
@@ -40,19 +41,23 @@ def merge_tree(links: Links, labels: np.ndarray, jitter: np.ndarray | float = 0.
     sums = np.array(
         [x * kind for kind in (~links.mirrored, links.mirrored) for x in (weight * value, weight)]
     )
-    a, b = links.first, links.second
+    a = links.first
+    b = links.second
     while True:
         a, b = np.minimum(tree.parent[a], tree.parent[b]), np.maximum(tree.parent[a], tree.parent[b])
         allowed = (a != b) & ((tree.label[a] == tree.label[b]) | (tree.label[a] < 0) | (tree.label[b] < 0))
         if not allowed.any():
             return Tree(*(array[:count] for array in tree))
         pairs, pair = np.unique(a[allowed] * nodes + b[allowed], return_inverse=True)
-        (a, b), sums = np.divmod(pairs, nodes), np.array([np.bincount(pair, row[allowed]) for row in sums])
+        a, b = np.divmod(pairs, nodes)
+        sums = np.array([np.bincount(pair, row[allowed]) for row in sums])
         # Large groups need many links: one lucky match must not join two objects.
         doubt = np.outer([1, 2], 1.5 + (np.minimum(tree.size[a], tree.size[b]) / 25) ** 3)
         score = np.where(sums[1::2] > 0, sums[::2] / (sums[1::2] + doubt), -1).max(0)
         chosen = _best_pairs(a, b, score, nodes)
-        left, right, new = a[chosen], b[chosen], count + np.arange(len(chosen))
+        left = a[chosen]
+        right = b[chosen]
+        new = count + np.arange(len(chosen))
         tree.parent[left] = tree.parent[right] = new
         tree.score[left] = tree.score[right] = score[chosen]
         tree.size[new] = tree.size[left] + tree.size[right]
@@ -87,10 +92,12 @@ def worth_labelling(links: Links, labels: np.ndarray, count: int, waiting: Seque
     Chips that are `waiting` for a label count as having one.
     """
     tree = merge_tree(links, labels)
-    covered, root = tree.label >= 0, tree.parent == np.arange(len(tree.parent))
+    covered = tree.label >= 0
+    root = tree.parent == np.arange(len(tree.parent))
     for node in waiting:
         while not covered[node]:
-            covered[node], node = True, tree.parent[node]
+            covered[node] = True
+            node = tree.parent[node]
     worth = np.log(tree.size + 1e-9) - np.maximum(tree.score, -0.02) / 0.01
     larger_child = np.zeros(len(worth), int)
     children = np.flatnonzero(~root)[np.argsort(tree.size[~root], kind="stable")]
@@ -99,7 +106,8 @@ def worth_labelling(links: Links, labels: np.ndarray, count: int, waiting: Seque
     while len(picks) < count and (open_ := ~covered & (root | covered[tree.parent])).any():
         node = int(np.where(open_, worth, -np.inf).argmax())
         while node >= len(labels):
-            covered[node], node = True, int(larger_child[node])
+            covered[node] = True
+            node = int(larger_child[node])
         covered[node] = True
         picks.append(node)
     return picks

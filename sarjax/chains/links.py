@@ -13,7 +13,9 @@ from sarjax.chains.matching import Gallery, centred_images
 from sarjax.chains.registration import Framing, choose_power
 
 TURNS = (-20, -15, -10, -6, -3, 0, 3, 6, 10, 15, 20)  # degrees
-DIRECT, MIRRORED = 40, 24  # candidates for each chip
+# candidates for each chip
+DIRECT = 40
+MIRRORED = 24
 COPY = 0.92  # correlation; two looks at one vehicle reach 0.88
 RIVALS = slice(10, 26)  # the ranks whose mean is a chip's background level of similarity
 
@@ -58,7 +60,8 @@ def find_links(chips: np.ndarray) -> Links:
     # Copies would crowd out the candidates, and pass for the background.
     original = _originals(images)
     is_copy = original != np.arange(len(chips))
-    kept, copies = np.flatnonzero(~is_copy), np.flatnonzero(is_copy)
+    kept = np.flatnonzero(~is_copy)
+    copies = np.flatnonzero(is_copy)
     range_axis = _range_axis(images[kept])
     first, second, mirrored, correlation, turn, background = _pairs(images[kept], range_axis)
     return Links(
@@ -100,7 +103,8 @@ def _pairs(images: np.ndarray, range_axis: int) -> tuple[np.ndarray, ...]:
     ranked = -np.sort(-score, axis=1)
     background = ranked[:, min(RIVALS.start, rows.shape[1] // 2) : RIVALS.stop].mean(1)
 
-    own, (mirrored, other) = np.arange(count)[:, None], np.divmod(rows, count)
+    own = np.arange(count)[:, None]
+    mirrored, other = np.divmod(rows, count)
     pairs = np.stack([np.minimum(own, other), np.maximum(own, other), mirrored]).reshape(3, -1)
     (first, second, mirrored), pair, times = np.unique(pairs, axis=1, return_inverse=True, return_counts=True)
     score, turn = (np.bincount(pair.ravel(), values.ravel()) / times for values in (score, turn))

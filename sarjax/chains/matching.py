@@ -57,7 +57,8 @@ def _turned(images: jax.Array, turns: tuple[int, ...], shift: int, step: int = 1
 
 def _shifted(turned: jax.Array, shift: int) -> jax.Array:
     """One image's (turns, side, side) as (shifts × turns, pixels)."""
-    side, offsets = turned.shape[1] - 2 * shift, np.array(list(np.ndindex(2 * shift + 1, 2 * shift + 1)))
+    side = turned.shape[1] - 2 * shift
+    offsets = np.array(list(np.ndindex(2 * shift + 1, 2 * shift + 1)))
     views = jax.vmap(lambda at: lax.dynamic_slice(turned, (0, *at), (len(turned), side, side)))(offsets)
     return lax.optimization_barrier(views).reshape(-1, side * side)
 
@@ -109,7 +110,8 @@ def _correlate(turns: tuple[int, ...], templates: jax.Array, images: jax.Array, 
         return scores.reshape(len(turned), len(box) ** 2, len(turns), -1).max(1)
 
     # Eight images at a time stay in a CPU's cache, and its products are fastest in widths of 16.
-    size, padded = math.gcd(len(images), 8), jnp.pad(rows, ((0, 0), (0, -rows.shape[1] % 16)))
+    size = math.gcd(len(images), 8)
+    padded = jnp.pad(rows, ((0, 0), (0, -rows.shape[1] % 16)))
     scores = _each(chunk, tuple(x.reshape(-1, size, *x.shape[1:]) for x in (images, padded)))
     return scores.reshape(len(images), len(turns), -1).swapaxes(1, 2)[:, : rows.shape[1]]
 
@@ -133,8 +135,10 @@ class Gallery(NamedTuple):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each image's `count` best rows by code, best first, and their scores."""
         queries = in_batches(partial(_query_codes, turns, self.basis), images)
-        plain, count = queries[:, queries.shape[1] // 2], min(count, len(self.codes))
-        rows, scores = np.empty((len(images), count), np.int32), np.empty((len(images), count), np.float32)
+        plain = queries[:, queries.shape[1] // 2]
+        count = min(count, len(self.codes))
+        rows = np.empty((len(images), count), np.int32)
+        scores = np.empty((len(images), count), np.float32)
         near = np.arange(len(self.codes))
         for block in _alike(plain, np.arange(len(images))):
             if len(self.codes) > REACH:
@@ -143,7 +147,8 @@ class Gallery(NamedTuple):
             best = (stacked @ self.codes[near].T).reshape(-1, len(block), len(near)).max(0)
             top = np.argpartition(-best, count - 1, axis=1)[:, :count]
             top = np.take_along_axis(top, np.argsort(-np.take_along_axis(best, top, 1), axis=1), 1)
-            rows[block], scores[block] = near[top], np.take_along_axis(best, top, 1)
+            rows[block] = near[top]
+            scores[block] = np.take_along_axis(best, top, 1)
         return rows, scores
 
     def correlate(self, images: np.ndarray, rows: np.ndarray, turns: tuple[int, ...]) -> np.ndarray:

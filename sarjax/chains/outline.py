@@ -26,7 +26,8 @@ class Outline(nnx.Module):
         """Centred images, of which those labelled −1 count only towards the mean."""
         rows = _blurred(images)
         self.mean.set_value(rows.mean(0, keepdims=True))
-        x, y = rows[labels >= 0] - self.mean.get_value(), np.eye(labels.max() + 1)[labels[labels >= 0]]
+        x = rows[labels >= 0] - self.mean.get_value()
+        y = np.eye(labels.max() + 1)[labels[labels >= 0]]
         penalty = (RIDGE * np.square(x).sum(1).mean() + 1e-6) * np.eye(x.shape[1])
         self.weights.set_value(np.linalg.solve(x.T @ x + penalty, x.T @ (y - y.mean())).astype(np.float32))
 

@@ -11,7 +11,8 @@ from sarjax.chains.registration import Framing
 TREES = 21
 JITTER = 0.008  # added to each link's evidence, so that the trees differ where it is doubtful
 # No label crosses a merge with less evidence. Without chains, only copies of a labelled chip pass.
-TRUSTED_WITH_CHAINS, TRUSTED_WITHOUT = 0.012, 0.15
+TRUSTED_WITH_CHAINS = 0.012
+TRUSTED_WITHOUT = 0.15
 FOLDS = 10
 BEST_LINKS = 4  # of each chip, for triangles
 
@@ -28,14 +29,20 @@ def turn_consistency(links: Links) -> float:
     Views of a turning object pass. Copies, and chips that are merely alike, do not.
     """
     clear = ~links.mirrored & (links.turn > 4) & (links.turn < 19)
-    a, b = np.r_[links.first[clear], links.second[clear]], np.r_[links.second[clear], links.first[clear]]
-    count, turn = len(links.background), np.tile(links.turn[clear], 2)
+    a = np.r_[links.first[clear], links.second[clear]]
+    b = np.r_[links.second[clear], links.first[clear]]
+    count = len(links.background)
+    turn = np.tile(links.turn[clear], 2)
     order = np.lexsort((links.background[b] / 2 - np.tile(links.correlation[clear], 2), a))
-    a, b, turn = a[order], b[order], turn[order]
-    rank, by_pair = np.arange(len(a)) - np.searchsorted(a, a), np.argsort(a * count + b)
+    a = a[order]
+    b = b[order]
+    turn = turn[order]
+    rank = np.arange(len(a)) - np.searchsorted(a, a)
+    by_pair = np.argsort(a * count + b)
     # Two of a chip's best links, and the link between their far ends if there is one.
     best = np.flatnonzero(rank < BEST_LINKS)
-    one, back = np.repeat(best, BEST_LINKS), np.tile(np.arange(BEST_LINKS) + 1, len(best))
+    one = np.repeat(best, BEST_LINKS)
+    back = np.tile(np.arange(BEST_LINKS) + 1, len(best))
     one, other = one[back <= rank[one]], (one - back)[back <= rank[one]]
     third = by_pair[np.searchsorted((a * count + b)[by_pair], b[one] * count + b[other]) % max(1, len(a))]
     sides = np.sort(
@@ -55,7 +62,8 @@ def framing_for(links: Links) -> Framing:
 
 def teach(links: Links, labels: np.ndarray, seed: int) -> Teaching:
     """Spread labels from 0 to K − 1 over the chips labelled −1, by the vote of jittered merge trees."""
-    chained, rng = has_chains(links), np.random.default_rng([seed, 4])
+    chained = has_chains(links)
+    rng = np.random.default_rng([seed, 4])
     if (labels >= 0).all():
         return Teaching(labels, chained, 1.0)
 
@@ -80,7 +88,8 @@ def teach(links: Links, labels: np.ndarray, seed: int) -> Teaching:
     right = tried = 0
     for hidden in filter(len, (spare[fold::FOLDS] for fold in range(FOLDS))):
         found = vote(np.where(np.isin(np.arange(len(labels)), hidden), -1, labels), 3)[0][hidden]
-        right, tried = right + (found == labels[hidden]).sum(), tried + (found >= 0).sum()
+        right = right + (found == labels[hidden]).sum()
+        tried = tried + (found >= 0).sum()
     # With few to hide, lean on the trees' agreement, in a form that tracked accuracy on development chips.
     agreed = np.minimum(1, agreement[taught >= 0] / 0.9).mean() ** 4
     spread_wrong = 1 - (right + 10 * agreed) / (tried + 10)

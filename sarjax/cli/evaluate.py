@@ -38,7 +38,8 @@ def run(arguments: Namespace) -> int:
         check_replaceable(
             arguments.out / name, "an evaluation's", lambda: page.is_ours(report, "sarjax evaluation")
         )
-    model, folders = load_model(arguments.model), class_folders(arguments.chips)
+    model = load_model(arguments.model)
+    folders = class_folders(arguments.chips)
     classes = [str(name) for name in model.fitted_classifier.classes]
     paths, sizes, alerts = _fresh(model, folders)
     index = {loosely(name): i for i, name in enumerate(classes)}
@@ -48,11 +49,10 @@ def run(arguments: Namespace) -> int:
     if others := sorted({folders[path] for path, label in zip(paths, labels, strict=True) if label < 0}):
         alerts.append(f"Not classes of the model, so scored for novelty only: {', '.join(others)}.")
 
-    pixels, known = model.reading.pixels(paths), labels >= 0
-    answers, names = (
-        model.answer(pixels),
-        np.array([p.relative_to(arguments.chips.absolute()).as_posix() for p in paths]),
-    )
+    pixels = model.reading.pixels(paths)
+    known = labels >= 0
+    answers = model.answer(pixels)
+    names = np.array([p.relative_to(arguments.chips.absolute()).as_posix() for p in paths])
     scores = _scores(model, answers, labels, sizes, classes)
     lines = [[about, f"{scores[name]:.2%}"] for name, about in HEADLINES.items() if name in scores]
     verdict = verdicts.Verdicts.of(names[known], labels[known], answers.probabilities[known])
@@ -75,7 +75,8 @@ def run(arguments: Namespace) -> int:
 def _fresh(model: Model, folders: dict[Path, str]) -> tuple[list[Path], np.ndarray, list[str]]:
     """The distinct chips that the model never saw, their sizes, and what a reader must know of the rest."""
     paths = list(folders)
-    surveyed, alerts = model.reading.survey(paths), []
+    surveyed = model.reading.survey(paths)
+    alerts = []
     rows = np.array(distinct(paths, surveyed, index_classes(list(folders.values()))[1]), int)
     if not len(rows):
         raise DataError("every chip to evaluate is under more than one label")
@@ -94,8 +95,10 @@ def _fresh(model: Model, folders: dict[Path, str]) -> tuple[list[Path], np.ndarr
 def _scores(
     model: Model, answers: Answers, labels: np.ndarray, sizes: np.ndarray, classes: list[str]
 ) -> dict[str, Any]:
-    known, trained = labels >= 0, model.seen["sizes"]
-    truth, probabilities = labels[known], answers.probabilities[known]
+    known = labels >= 0
+    trained = model.seen["sizes"]
+    truth = labels[known]
+    probabilities = answers.probabilities[known]
     by_size = DecisionTreeClassifier(random_state=0).fit(trained[:, :2], trained[:, 2])
     scores = {"n_test": int(known.sum())} | metrics.evaluate(
         truth, probabilities.argmax(1), probabilities, classes

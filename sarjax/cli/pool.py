@@ -19,10 +19,8 @@ def read_pool(paths: Sequence[Path], names: dict[Path, str], arguments: Namespac
     """`names` holds the label of each file that has one."""
     names = {path: name for path, name in names.items() if name}
     classes, numbers = index_classes(list(names.values()))
-    number, reading = (
-        dict(zip(names, numbers, strict=True)),
-        Reading(arguments.scale, arguments.band, arguments.window),
-    )
+    number = dict(zip(names, numbers, strict=True))
+    reading = Reading(arguments.scale, arguments.band, arguments.window)
     print(f"Reading {len(paths)} files", file=sys.stderr)
     pool = Pool.read(paths, [number.get(path, -1) for path in paths], classes, reading)
     about = f"{len(pool.rows)} distinct chips, {(pool.labels >= 0).sum()} of them labelled"

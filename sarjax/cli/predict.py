@@ -28,7 +28,8 @@ def _is_predictions(path: Path) -> bool:
 def run(arguments: Namespace) -> int:
     check_replaceable(arguments.out, "a table of predictions", lambda: _is_predictions(arguments.out))
     model = load_model(arguments.model)
-    classes, stream = model.fitted_classifier.classes, Stream(arguments.paths, model.reading)
+    classes = model.fitted_classifier.classes
+    stream = Stream(arguments.paths, model.reading)
     counts: Counter[bool] = Counter()
 
     def all_rows() -> Iterator[tuple[Any, ...]]:

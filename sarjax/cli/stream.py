@@ -22,7 +22,8 @@ class Stream:
     """The chips that some files and folders hold. Those that cannot be read are named and counted."""
 
     def __init__(self, paths: Sequence[Path], reading: Reading) -> None:
-        self.reading, self.failures = reading, 0
+        self.reading = reading
+        self.failures = 0
         self.names: list[str] = []
         for path in paths:
             try:
@@ -53,7 +54,8 @@ class Stream:
         ):
             ahead = reader.submit(self._read, self.names[:CHUNK])
             for names, following in zip(chunks, [*chunks[1:], []], strict=False):
-                read, ahead = ahead.result(), reader.submit(self._read, following)
+                read = ahead.result()
+                ahead = reader.submit(self._read, following)
                 good = []
                 for name, chip in zip(names, read, strict=True):
                     if isinstance(chip, DataError):

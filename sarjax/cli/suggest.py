@@ -18,7 +18,8 @@ VIEWS = 4  # of each suggested chip's object, beside it
 
 
 def run(arguments: Namespace) -> int:
-    out, root = arguments.out, arguments.chips.absolute()
+    out = arguments.out
+    root = arguments.chips.absolute()
     sheet = out.with_name(f"{out.stem}-sheet.html")
     check_replaceable(out, "a table", lambda: True)
     check_replaceable(sheet, "a contact sheet", lambda: page.is_ours(sheet))
@@ -27,7 +28,9 @@ def run(arguments: Namespace) -> int:
     pool = read_pool(paths, listed, arguments)
     print("Linking the chips", file=sys.stderr)
     order, links = linked_pool(pool.pixels, links_cache())
-    paths, pixels, labels = [paths[pool.rows[i]] for i in order], pool.pixels[order], pool.labels[order]
+    paths = [paths[pool.rows[i]] for i in order]
+    pixels = pool.pixels[order]
+    labels = pool.labels[order]
     waiting = [row for row, path in enumerate(paths) if path in listed and labels[row] < 0]
     picks = worth_labelling(links, labels, arguments.count, waiting)
 

@@ -21,7 +21,8 @@ def freeze(name: str, pipeline: Pipeline) -> Arrays:
     """What a head from `make_head` has learnt."""
     if name == "readout":
         return {}
-    scaler, head = pipeline[0], pipeline[-1]
+    scaler = pipeline[0]
+    head = pipeline[-1]
     if name == "svm":
         learnt = {"coef": head.coef_, "intercept": head.intercept_}
     elif name == "xgboost":
@@ -39,13 +40,15 @@ def freeze(name: str, pipeline: Pipeline) -> Arrays:
 def thaw(name: str, arrays: Arrays, classes: int) -> Scorer:
     """The frozen head's `predict_proba`."""
     learnt = dict(arrays)
-    mean, scale = learnt.pop("scaler_mean"), learnt.pop("scaler_scale")
+    mean = learnt.pop("scaler_mean")
+    scale = learnt.pop("scaler_scale")
     if name in ("random_forest", "gradient_boosting"):
         return partial(_scaled, mean, scale, partial(_walk, learnt))
     head: Any = HEADS[name]()
     head.classes_ = np.arange(classes)
     if name == "svm":
-        head.coef_, head.intercept_ = learnt["coef"], learnt["intercept"]
+        head.coef_ = learnt["coef"]
+        head.intercept_ = learnt["intercept"]
     elif name == "xgboost":
         import xgboost
 
@@ -88,7 +91,8 @@ def _boosted(head: Any) -> Arrays:
 
 
 def _walk(forest: Arrays, features: np.ndarray) -> np.ndarray:
-    rows, total = np.arange(len(features)), np.zeros((len(features), forest["value"].shape[1]))
+    rows = np.arange(len(features))
+    total = np.zeros((len(features), forest["value"].shape[1]))
     for root in forest["roots"]:
         node = np.full(len(features), root)
         for _ in forest["feature"]:  # bounded, whatever the file holds

@@ -42,7 +42,8 @@ class NeuralHead(ClassifierMixin, BaseEstimator):
         X, y = validate_data(self, X, y, dtype=np.float32)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
-        (build, objective), seed = ARCHITECTURES[self.architecture], self.random_state
+        build, objective = ARCHITECTURES[self.architecture]
+        seed = self.random_state
         self.network_ = build(X.shape[1], len(self.classes_), rngs=nnx.Rngs(seed))
         plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience, averaged=True)
         held_out = hold_out_labelled(labels, self.validation, seed)

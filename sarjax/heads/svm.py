@@ -29,7 +29,8 @@ class LinearSvm(ClassifierMixin, BaseEstimator):
         # A margin is affine in the kernel row x @ X.T, so the origin and the unit vectors give its weights.
         margins = svc.decision_function(np.vstack([np.zeros(len(X)), X.T]))
         margins = -margins[:, None] if len(self.classes_) == 2 else margins  # SVC flips a binary sign
-        self.intercept_, self.coef_ = margins[0], (margins[1:] - margins[:1]).T
+        self.intercept_ = margins[0]
+        self.coef_ = (margins[1:] - margins[:1]).T
         return self
 
     def _margins(self, X: Any) -> np.ndarray:

@@ -55,7 +55,8 @@ class Method:
     def _numbered(self, labels: np.ndarray) -> np.ndarray:
         """The sorted classes as 0 to K − 1."""
         given = labels != -1 if self.learns_from == "both" else np.ones(len(labels), bool)
-        classes, numbers = np.unique(labels[given]), np.full(len(labels), -1, np.int32)
+        classes = np.unique(labels[given])
+        numbers = np.full(len(labels), -1, np.int32)
         if len(classes) < 2:
             raise ValueError(f"{self.name} needs labels of at least two classes, and has {len(classes)}")
         numbers[given] = np.searchsorted(classes, labels[given])

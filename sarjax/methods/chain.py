@@ -34,7 +34,8 @@ class ChainModel(nnx.Module):
     """The network, the exemplars, and how confident the two together should be."""
 
     def __init__(self, cnn: ChainCnn, exemplars: Exemplars, cascade: bool) -> None:
-        self.cnn, self.exemplars = cnn, exemplars
+        self.cnn = cnn
+        self.exemplars = exemplars
         self.cascade = cascade  # whether the network is trusted alone when it is sure
         self.outline = Outline(len(cnn.logits.bias))
         self.temperature = nnx.Variable(np.ones((), np.float32))
@@ -70,7 +71,8 @@ class ChainModel(nnx.Module):
         self, images: np.ndarray, backgrounds: np.ndarray, known: np.ndarray, taught: Teaching
     ) -> None:
         """Rehearse on the pool. The network has seen it, so only the exemplars' answers are scored."""
-        counts, rows = np.bincount(known[known >= 0]), np.flatnonzero(known >= 0)
+        counts = np.bincount(known[known >= 0])
+        rows = np.flatnonzero(known >= 0)
         rows = rows[counts[known[rows]] > 1][:REHEARSED]
         correct = (
             self.exemplars.match(images[rows], backgrounds[rows]).by_class(len(counts)).argmax(1)
@@ -97,7 +99,8 @@ def _forward(cnn: ChainCnn, images: jax.Array) -> tuple[jax.Array, jax.Array]:
 def _silence_if_wrong(cnn: ChainCnn, images: np.ndarray, labels: np.ndarray) -> None:
     """A network that is sure and wrong on its own chips, as after very few epochs, is left no say."""
     logits, _ = infer(_forward, cnn, images[:REHEARSED])
-    sure, right = logits.max(1) >= np.log(SURE), logits.argmax(1) == labels[:REHEARSED]
+    sure = logits.max(1) >= np.log(SURE)
+    right = logits.argmax(1) == labels[:REHEARSED]
     if (sure & ~right).sum() > (1 - SURE) * sure.sum() or right.mean() < 0.5:
         nnx.update(cnn.logits, jax.tree.map(jnp.zeros_like, nnx.state(cnn.logits)))
 
@@ -122,13 +125,17 @@ class Chain(Method):
     def _train(
         self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
     ) -> tuple[nnx.Module, History]:
-        started, (order, links) = time.perf_counter(), linked_pool(chips, monitor.cache)
-        chips, labels = chips[order], labels[order]
-        taught, framing = teach(links, labels, seed), framing_for(links)
+        started = time.perf_counter()
+        order, links = linked_pool(chips, monitor.cache)
+        chips = chips[order]
+        labels = labels[order]
+        taught = teach(links, labels, seed)
+        framing = framing_for(links)
         cnn = ChainCnn(WINDOW, int(labels.max()) + 1, rngs=nnx.Rngs(seed))
         data = student.examples(chips, taught.labels, framing)
         plan = Plan(self.epochs, self.batch_size, self.learning_rate, warmup_epochs=self.epochs // 10)
-        objective, nothing = student.Student(links.range_axis), np.zeros(len(data[0]), bool)
+        objective = student.Student(links.range_axis)
+        nothing = np.zeros(len(data[0]), bool)
         history = train(cnn, objective, data, nothing, plan, seed, monitor)
 
         images = centred_images(chips, framing)

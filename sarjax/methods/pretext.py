@@ -28,7 +28,8 @@ class PretextObjective(Objective):
     splittable = True
 
     def loss(self, network: Any, batch: Batch, training: bool) -> tuple[jax.Array, jax.Array]:
-        chips, count = jax.vmap(preprocess)(batch.arrays[0]), len(self.tasks)
+        chips = jax.vmap(preprocess)(batch.arrays[0])
+        count = len(self.tasks)
         images = jax.vmap(partial(views, tasks=self.tasks))(chips, batch.keys)
         logits = network(images.reshape(-1, *chips.shape[1:])).reshape(-1, count, count)
         losses, correct = cross_entropy(logits, jnp.broadcast_to(jnp.arange(count), logits.shape[:2]))

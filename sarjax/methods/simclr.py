@@ -91,7 +91,8 @@ class Simclr(SimclrUntrained):
     def plan(self, chips: int) -> Plan:
         if chips < 4:
             raise ValueError(f"SimCLR needs at least 4 chips to contrast, and the pool has {chips}")
-        size, warmup = min(self.batch_size, chips // 2), min(self.warmup_epochs, self.epochs // 2)
+        size = min(self.batch_size, chips // 2)
+        warmup = min(self.warmup_epochs, self.epochs // 2)
         return Plan(
             self.epochs, size, self.learning_rate * size / 256, warmup_epochs=warmup, whole_batches=True
         )
@@ -99,6 +100,8 @@ class Simclr(SimclrUntrained):
     def _train(
         self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
     ) -> tuple[nnx.Module, History]:
-        plan, network = self.plan(len(chips)), SimclrNetwork(rngs=nnx.Rngs(seed))
-        objective, nothing = SimclrObjective(self.temperature), np.zeros(len(chips), bool)
+        plan = self.plan(len(chips))
+        network = SimclrNetwork(rngs=nnx.Rngs(seed))
+        objective = SimclrObjective(self.temperature)
+        nothing = np.zeros(len(chips), bool)
         return network.encoder, train(network, objective, (chips,), nothing, plan, seed, monitor)

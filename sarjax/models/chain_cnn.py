@@ -17,17 +17,20 @@ class ChainCnn(nnx.Module):
 
     def __init__(self, side: int, classes: int, *, rngs: nnx.Rngs) -> None:
         self.stages: nnx.List[ConvNorm] = nnx.List([])
-        channels, side = PATCH**2, side // PATCH
+        channels = PATCH**2
+        side = side // PATCH
         for outputs, stride in STAGES:
             self.stages.append(ConvNorm(channels, outputs, 3, stride, rngs=rngs))
-            channels, side = outputs, -(-side // stride)
+            channels = outputs
+            side = -(-side // stride)
         self.embed = Dense(side * side * channels, EMBEDDING, rngs=rngs)
         self.norm = BatchNorm(EMBEDDING)
         self.logits = Dense(EMBEDDING, classes, rngs=rngs)
 
     def __call__(self, images: jax.Array, training: Training | None = None) -> tuple[jax.Array, jax.Array]:
         # Patches become channels: a convolution over one channel is slow on a CPU.
-        count, side = len(images), images.shape[1] // PATCH
+        count = len(images)
+        side = images.shape[1] // PATCH
         x = jnp.swapaxes(images.reshape(count, side, PATCH, side, PATCH), 2, 3).reshape(count, side, side, -1)
         for stage in self.stages:
             x = jax.nn.relu(stage(x, training))

@@ -101,8 +101,10 @@ def _pool_relu(y: jax.Array, bias: jax.Array, tolerance: jax.Array) -> jax.Array
 
 
 def _pool_relu_forward(y: jax.Array, bias: jax.Array, tolerance: jax.Array) -> tuple[jax.Array, jax.Array]:
-    ((first, second, third, _), best), tolerance = _corners(y), tolerance[None, None, None]
-    out, tied = best + bias[None, None, None], best - tolerance
+    (first, second, third, _), best = _corners(y)
+    tolerance = tolerance[None, None, None]
+    out = best + bias[None, None, None]
+    tied = best - tolerance
     # As in XLA's pooling, the first of tied values takes the whole gradient.
     winner = jnp.where(first >= tied, 0, jnp.where(second >= tied, 1, jnp.where(third >= tied, 2, 3)))
     # Overwriting two bits moves a value by three units in its last place at most.
@@ -112,8 +114,10 @@ def _pool_relu_forward(y: jax.Array, bias: jax.Array, tolerance: jax.Array) -> t
 
 
 def _pool_relu_backward(bits: jax.Array, grad: jax.Array) -> tuple[jax.Array, jax.Array, None]:
-    grad, corner = only(grad, bits != 0), np.arange(4, dtype=np.int32).reshape(1, 2, 1, 2, 1, 1)
-    wide, won = grad[:, None, :, None], (bits & 3)[:, None, :, None] == corner
+    grad = only(grad, bits != 0)
+    corner = np.arange(4, dtype=np.int32).reshape(1, 2, 1, 2, 1, 1)
+    wide = grad[:, None, :, None]
+    won = (bits & 3)[:, None, :, None] == corner
     spread = only(wide, won) if len(bits) == 1 else jnp.where(won, wide, 0)  # whichever XLA vectorises
     return spread, grad.sum((0, 1, 2)), None
 

@@ -47,7 +47,8 @@ def fast_convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
 
 
 def _gathered(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
-    count, geometry = len(x), (x.shape[1:3], kernel.shape[:2], stride)
+    count = len(x)
+    geometry = (x.shape[1:3], kernel.shape[:2], stride)
     windows = _windows(*geometry)
     kernel = kernel[windows.live]
     patches = _gather(x, geometry)
@@ -61,7 +62,8 @@ def _gathered(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
 def _depthwise(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     """A sum of shifted maps predicts several times faster than `_gathered`, which is faster to train."""
-    (_, height, width, _), size = x.shape, kernel.shape[:2]
+    _, height, width, _ = x.shape
+    size = kernel.shape[:2]
     padded = jnp.pad(x, [(0, 0), *_padding(size), (0, 0)])
     rows, columns = (range(live.start, live.stop) for live in _windows((height, width), size, stride).live)
     terms = (

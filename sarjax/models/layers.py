@@ -13,7 +13,8 @@ from flax import nnx
 from sarjax.models.convolution import convolve
 from sarjax.models.norm import BatchNorm, Training
 
-_FEW_ROWS, _LARGE_KERNEL = 32, 2**17
+_FEW_ROWS = 32
+_LARGE_KERNEL = 2**17
 
 
 def glorot(key: jax.Array, shape: Sequence[int], dtype: Any = np.float32) -> jax.Array:
@@ -39,7 +40,8 @@ def _few_rows_product(x: jax.Array, kernel: jax.Array) -> jax.Array:
 
 def _few_rows_back(kept: tuple[jax.Array, jax.Array], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
     """On a CPU, XLA repacks a product's right side, so barriers hold the kernel on the left."""
-    (x, kernel), fixed = kept, jax.lax.optimization_barrier
+    x, kernel = kept
+    fixed = jax.lax.optimization_barrier
     return fixed(kernel @ fixed(grad.T)).T, fixed(x.T) @ grad
 
 

@@ -31,8 +31,10 @@ class BatchNorm(nnx.Module):
         )
 
     def __call__(self, x: jax.Array, training: Training | None = None) -> jax.Array:
-        rows, running = x.reshape(-1, x.shape[-1]), self.running[...]
-        scale, bias = self.scale[...][None], self.bias[...][None]
+        rows = x.reshape(-1, x.shape[-1])
+        running = self.running[...]
+        scale = self.scale[...][None]
+        bias = self.bias[...][None]
         if training is None:
             return ((rows - running[:1]) * (scale * lax.rsqrt(running[1:2] + EPSILON)) + bias).reshape(
                 x.shape
@@ -58,9 +60,11 @@ def _forward(x: jax.Array, scale: jax.Array, bias: jax.Array, weights: jax.Array
 
 def _backward(kept: tuple, grads: tuple) -> tuple:
     """Written out, it takes two passes over the batch where differentiating `_forward` takes five."""
-    (x, mean, inverse, scale, weights), (grad, _) = kept, grads
+    x, mean, inverse, scale, weights = kept
+    grad, _ = grads
     unit = (x - mean) * inverse
-    bias_grad, scale_grad = grad.sum(0, keepdims=True), (grad * unit).sum(0, keepdims=True)
+    bias_grad = grad.sum(0, keepdims=True)
+    scale_grad = (grad * unit).sum(0, keepdims=True)
     return scale * inverse * (grad - weights * (bias_grad + unit * scale_grad)), scale_grad, bias_grad, None
 
 

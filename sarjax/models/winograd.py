@@ -19,7 +19,9 @@ def _evaluate(terms: int) -> np.ndarray:
     return np.vstack([np.vander(points, terms, increasing=True), np.eye(terms)[-1]])
 
 
-_INPUT, _KERNEL, _OUTPUT = np.linalg.inv(_evaluate(6)).T.round(12), _evaluate(3), _evaluate(4).T
+_INPUT = np.linalg.inv(_evaluate(6)).T.round(12)
+_KERNEL = _evaluate(3)
+_OUTPUT = _evaluate(4).T
 
 
 def transform_kernel(kernel: jax.Array) -> jax.Array:
@@ -48,7 +50,8 @@ def convolve_2x2(x: jax.Array, kernel: jax.Array) -> jax.Array:
 
     On one axis, taps (a, b, c) take (x, y) to (bx + cy, ax + by) = b(x + y) + ((c − b)y, (a − b)x).
     """
-    taps, pixels = np.array([[0, 1, 0], [0, -1, 1], [1, -1, 0]], "f"), np.array([[1, 1], [0, 1], [1, 0]], "f")
+    taps = np.array([[0, 1, 0], [0, -1, 1], [1, -1, 0]], "f")
+    pixels = np.array([[1, 1], [0, 1], [1, 0]], "f")
     weights = (np.kron(taps, taps) @ kernel.reshape(9, -1)).reshape(9, *kernel.shape[2:])
     products = jnp.einsum("tp,npc->tnc", np.kron(pixels, pixels), x.reshape(len(x), 4, -1)) @ weights
     sums = pixels[:, ::-1].T

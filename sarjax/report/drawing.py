@@ -29,7 +29,8 @@ def panels(
     """A figure of `count` panels, each of width × height inches."""
     columns = min(columns, count)
     if count == 1 and width < 4:  # a panel sized for a grid, left alone on the page
-        width, height = 2 * width, 1.5 * height
+        width = 2 * width
+        height = 1.5 * height
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(width * columns, height * rows + 0.3), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)

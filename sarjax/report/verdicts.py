@@ -39,7 +39,8 @@ def confusion(named: dict[str, Verdicts], classes: Sequence[str]) -> Plate:
 
 
 def mistakes(name: str, verdicts: Verdicts, classes: Sequence[str], pixels: np.ndarray) -> Plate | None:
-    wrong, confidence = np.flatnonzero(verdicts.labels != verdicts.predicted), verdicts.confidence
+    wrong = np.flatnonzero(verdicts.labels != verdicts.predicted)
+    confidence = verdicts.confidence
     if not len(wrong):
         return None
     figure, grid = panels(MISTAKES, 1.9, 2.5, columns=6)
@@ -47,7 +48,8 @@ def mistakes(name: str, verdicts: Verdicts, classes: Sequence[str], pixels: np.n
         axes.set_axis_off()
     for axes, i in zip(grid, wrong[np.argsort(-confidence[wrong], kind="stable")], strict=False):
         axes.imshow(pixels[i], cmap="gray")
-        truth, answer = classes[verdicts.labels[i]], classes[verdicts.predicted[i]]
+        truth = classes[verdicts.labels[i]]
+        answer = classes[verdicts.predicted[i]]
         axes.set_title(f"{truth}, taken for\n{answer} ({confidence[i]:.2f})")
         axes.text(32, 66, verdicts.names[i].rpartition("/")[2][-42:], ha="center", va="top", size=6)
     return Plate("mistakes", "The worst mistakes", f"The most confident errors of {name}.", figure)

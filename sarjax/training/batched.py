@@ -38,7 +38,8 @@ class Batched:
         devices: Sequence[Any] = (),
     ) -> None:
         flat = [pure.flatten(network) for network in networks]
-        self.layout, self._objective = flat[0][0], objective
+        self.layout = flat[0][0]
+        self._objective = objective
         self._whole = self._split = None
         if devices:
             count = max(n for n in range(1, len(devices) + 1) if not plan.batch_size % n)

@@ -76,7 +76,8 @@ class Run:
 
     @property
     def going(self) -> bool:
-        done, plan = len(self.history.epochs), self.plan
+        done = len(self.history.epochs)
+        plan = self.plan
         return not self.diverged and done < plan.epochs and done - self.history.best <= plan.patience
 
     def next_epoch(self) -> tuple[list[Step], list[Step]]:
@@ -131,7 +132,8 @@ def make_engine(runs: Sequence[Run]) -> Stepwise | Batched:
     alone = len(runs) == 1 and not first.monitor.devices
     if alone and jax.default_backend() == "cpu" and not first.objective.bulky:
         return Stepwise(first.network, first.data, first.objective, first.plan)
-    networks, data = [run.network for run in runs], [run.data for run in runs]
+    networks = [run.network for run in runs]
+    data = [run.data for run in runs]
     return Batched(networks, data, first.objective, first.plan, first.monitor.devices)
 
 
@@ -153,13 +155,15 @@ def train_runs(runs: Sequence[Run]) -> None:
             scores = _mean(trained[lane], training[lane]) | _mean(validated[lane], validation[lane], "val_")
             better[lane] = run.record(scores, len(training[lane]))
         engine.keep(better)
-        before, clock = clock, time.perf_counter()
+        before = clock
+        clock = time.perf_counter()
         due = clock - saved >= runs[0].monitor.snapshot_seconds
         for lane, run in going:
             if not run.diverged:
                 run.history.seconds += clock - before
                 if due and run.monitor.snapshots:
-                    epoch, carry = len(run.history.epochs) - 1, tuple(engine.carry_of(lane))
+                    epoch = len(run.history.epochs) - 1
+                    carry = tuple(engine.carry_of(lane))
                     checkpoint.save_snapshot(run.monitor.snapshots, epoch, carry, asdict(run.history))
                     saved = time.perf_counter()
                 run.monitor.on_epoch(run.history)

@@ -56,7 +56,8 @@ class Plan:
     def rate(self, step: int, steps_an_epoch: int) -> float:
         if self.warmup_epochs is None:
             return self.learning_rate
-        warmup, total = self.warmup_epochs * steps_an_epoch, self.epochs * steps_an_epoch
+        warmup = self.warmup_epochs * steps_an_epoch
+        total = self.epochs * steps_an_epoch
         if step < warmup:
             return self.learning_rate * step / warmup
         return self.learning_rate * (1 + math.cos(math.pi * (step - warmup) / (total - warmup))) / 2

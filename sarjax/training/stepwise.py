@@ -26,7 +26,8 @@ class Stepwise:
 
     def __init__(self, network: nnx.Module, data: Arrays, objective: Objective, plan: Plan) -> None:
         self.layout, params, statistics = pure.flatten(network)
-        self._objective, self._data = objective, data
+        self._objective = objective
+        self._data = data
         self._carry: Carry = _start(self.layout, objective, plan.averaged, (params, statistics))
         parts = THREADS if objective.splittable and not plan.batch_size % THREADS else 1
         self._map: Any = Threads().map if parts > 1 else map

@@ -13,7 +13,8 @@ def hold_out_pool(count: int, fraction: float, seed: int) -> np.ndarray:
 
 def hold_out_labelled(labels: np.ndarray, fraction: float, seed: int) -> np.ndarray:
     """A mask of about `fraction` of each class, and never a class's only example."""
-    rng, held_out = np.random.default_rng([seed, 0]), np.zeros(len(labels), bool)
+    rng = np.random.default_rng([seed, 0])
+    held_out = np.zeros(len(labels), bool)
     for label in np.unique(labels):
         rows = rng.permutation(np.flatnonzero(labels == label))
         held_out[rows[: min(round(fraction * len(rows)), len(rows) - 1)]] = True
