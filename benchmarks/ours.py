@@ -11,7 +11,7 @@ from flax import nnx
 
 from benchmarks.work import CLASSES, EXTRACTIONS, FEATURES, STEPS, Sweep, examples
 from experiments.cell import Cell
-from experiments.runner import Run as Experiment
+from experiments.runner import ExperimentRun
 from experiments.workdir import Workdir
 from experiments.workers import LocalWorkers
 from sarjax import runtime
@@ -20,7 +20,7 @@ from sarjax.methods import Pretext, Random
 from sarjax.methods.pretext import PretextObjective
 from sarjax.methods.simclr import SimclrNetwork, SimclrObjective
 from sarjax.models.pretext_cnn import PretextNetwork
-from sarjax.training.loop import Monitor, Run, make_engine
+from sarjax.training.loop import Monitor, TrainingRun, make_engine
 from sarjax.training.plan import Plan
 from sarjax.training.step import Objective
 
@@ -49,7 +49,7 @@ def repeater(case: str, form: str) -> Callable[[int], Any]:
     plan = Plan(1, STEPS[case], 1e-3)
     size = len(data[0])
     turns = count()
-    engine = make_engine([Run(*trainee(case), data, np.zeros(size, bool), plan, 0, Monitor())])
+    engine = make_engine([TrainingRun(*trainee(case), data, np.zeros(size, bool), plan, 0, Monitor())])
 
     def steps(times: int) -> Any:
         turn = next(turns)
@@ -70,7 +70,7 @@ def sweep(work: Sweep, form: str, folder: Path) -> list[dict[str, Any]]:
         for seed, rows in work.splits
     ]
     with workdir.locked():
-        run = Experiment("benchmark", cells, workdir, "")
+        run = ExperimentRun("benchmark", cells, workdir, "")
         run.execute(LocalWorkers(workdir, work.jobs))
     if run.failures:
         raise RuntimeError(run.failures[0])

@@ -27,7 +27,7 @@ from experiments.cell import Cell
 from experiments.data import data_flags, load_data, source
 from experiments.report import write_report
 from experiments.results import as_text
-from experiments.runner import Run
+from experiments.runner import ExperimentRun
 from experiments.workdir import Workdir
 from experiments.workers import LocalWorkers
 from sarjax.cli import main as sarjax
@@ -67,7 +67,7 @@ def _report(train: Chips, test: Chips, seeds: int, folder: Path) -> Callable[[],
         for seed, shots, few in splits
     ]
     with workdir.locked():
-        run = Run("ksweep", cells, workdir, "")
+        run = ExperimentRun("ksweep", cells, workdir, "")
         run.execute(LocalWorkers(workdir))
     return partial(write_report, workdir, run.folder)
 

@@ -1,13 +1,16 @@
 """From files to NumPy arrays. Nothing here imports JAX."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from data_builder.chips import Chips, DataError
+from data_builder.views import PAPER_VIEW, SIDE, View, in_view
 
-__all__ = ["DATASETS", "Chips", "DataError", "load"]
+__all__ = ["DATASETS", "Chips", "DataError", "View", "load"]
 
 # Name to module and TFDS builder. They are imported on use, because TFDS is slow to import.
 BUILDERS = {
@@ -22,24 +25,49 @@ DATASETS = (*BUILDERS, "folder")
 
 
 def load(
-    name: str, data_dir: str | PathLike[str] | None = None, *, size: int = 64, **options: Any
+    name: str,
+    data_dir: str | PathLike[str] | None = None,
+    *,
+    size: int = SIDE,
+    views: Iterable[View] = (),
+    **options: Any,
 ) -> tuple[Chips, Chips]:
-    """A data set's training and test chips, cropped to the central size×size.
+    """A data set's training and test chips.
 
-    `data_dir` is the user's copy of the source files. A named data set is built once for each content, and
-    ordered by class and name. Only `folder` takes options: `scale`, `band`, `window` and `split_seed`.
+    A named data set is built once for each content, and ordered by class and name.
+
+    Parameters
+    ----------
+    name : str
+        One of `DATASETS`.
+    data_dir : path, optional
+        Your copy of its source files.
+    size : int
+        The side of `Chips.pixels`. Above 64, the usual window comes with more of its surround.
+    views : iterable of View
+        Further forms to load the chips in, for `Chips.seen_as`.
+    **options
+        For `folder` alone: `scale`, `band`, `window`, `axes`, `variable`, `include`, `labels` and
+        `split_seed`, as the flags of those names.
     """
     if name not in DATASETS:
         raise DataError(f"unknown data set {name!r}; choose from {', '.join(DATASETS)}")
+    views = [view for view in dict.fromkeys(views) if view != PAPER_VIEW]
     if name == "folder":
-        from data_builder.folder import load_folder
-        from data_builder.reading import Reading
+        from data_builder.folder_dataset import load_folder
 
         if data_dir is None:
-            raise DataError("folder needs the folder that holds your class folders")
-        seed = options.pop("split_seed", 0)
-        return load_folder(Path(data_dir).expanduser(), Reading(**options), size, seed)
+            raise DataError("folder needs the folder that holds your chips")
+        return load_folder(Path(data_dir).expanduser(), size, views, **options)
     if options:
         raise DataError(f"--{min(options)} is only for --dataset=folder")
     module, builder = BUILDERS[name]
-    return getattr(import_module(f"data_builder.{module}"), builder)(source_dir=data_dir).load(size)
+    train, test = getattr(import_module(f"data_builder.{module}"), builder)(source_dir=data_dir).load(size)
+    return with_views(train, views), with_views(test, views)
+
+
+def with_views(chips: Chips, views: Iterable[View]) -> Chips:
+    """For chips whose `pixels` hold all that is known of them: one band, at its gain."""
+    surround = chips.pixels.shape[1] / SIDE
+    made = {str(view): in_view(chips.pixels, view, round(surround * view.side)) for view in views}
+    return replace(chips, views=made)

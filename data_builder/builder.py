@@ -16,12 +16,13 @@ from filelock import FileLock
 
 from data_builder.cache import cache_dir
 from data_builder.chips import Chips, DataError, centre_crop
+from data_builder.paths import found_instead
 
 SPLITS = ("train", "test")
 STORED_SIZE = 128  # the smallest chip of SAMPLE and MSTAR, so that size cannot betray the class
 
 
-class Source(NamedTuple):
+class ChipFile(NamedTuple):
     """One chip's file, and what its path says about it."""
 
     path: Path
@@ -43,18 +44,20 @@ class ChipBuilder(tfds.core.GeneratorBasedBuilder):
         root = Path(kwargs.pop("data_dir", None) or cache_dir() / "datasets") / _fingerprint(self.sources)
         super().__init__(data_dir=root, **{"file_format": "array_record"} | kwargs)
 
-    def _find(self, source_dir: Path | None) -> list[Source]:
+    def _find(self, source_dir: Path | None) -> list[ChipFile]:
         """Every file the data set is built from."""
         raise NotImplementedError
 
-    def _read(self, source: Source) -> tuple[np.ndarray, float]:
+    def _read(self, source: ChipFile) -> tuple[np.ndarray, float]:
         """One file's pixels, on the square-root scale, and its azimuth."""
         raise NotImplementedError
 
-    def _check_counts(self, sources: Sequence[Source], where: Path) -> None:
+    def _check_counts(self, sources: Sequence[ChipFile], where: Path, files: Sequence[Path]) -> None:
         found = Counter((source.label, source.split) for source in sources)
         if not found:
-            raise DataError(f"{where} holds no chip of {self.name}; docs/data.md gives the layout")
+            raise DataError(
+                f"{where} holds no chip of {self.name}: {found_instead(files)}. docs/data.md gives the layout"
+            )
         wrong = [
             f"{label} {split} has {found[label, split]} of {expected}"
             for label, counts in self.COUNTS.items()
@@ -137,7 +140,7 @@ def read_built(directory: Path, size: int) -> tuple[Chips, Chips]:
     return read("train"), read("test")
 
 
-def _fingerprint(sources: Sequence[Source]) -> str:
+def _fingerprint(sources: Sequence[ChipFile]) -> str:
     """A hash of everything a build reads. Sizes and dates would miss an edit that preserves them."""
     digest = hashlib.sha256()
     for source in sources:

@@ -2,13 +2,16 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from data_builder.copies import fingerprint
+from data_builder.order import content_keys
+from data_builder.views import PAPER_VIEW
 
 _PER_CHIP = ("pixels", "labels", "names", "azimuth", "elevation")
 
@@ -28,28 +31,47 @@ class Chips:
     elevation: np.ndarray  # (N,) degrees, NaN where unknown
     classes: tuple[str, ...]
     simulated: bool = False
+    views: Mapping[str, np.ndarray] = field(default_factory=dict)  # the same chips in other forms
+
+    def seen_as(self, view: object) -> np.ndarray:
+        """The chips in a view that they were loaded with."""
+        return self.pixels if view == PAPER_VIEW else self.views[str(view)]
+
+    def changed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Chips":
+        """With the same change made in every view."""
+        views = {name: change(pixels) for name, pixels in self.views.items()}
+        return replace(self, pixels=change(self.pixels), views=views)
 
     def __len__(self) -> int:
         return len(self.pixels)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Chips":
-        return replace(self, **{name: getattr(self, name)[rows] for name in _PER_CHIP})
+        views = {name: pixels[rows] for name, pixels in self.views.items()}
+        return replace(self, **{name: getattr(self, name)[rows] for name in _PER_CHIP}, views=views)
 
     def __add__(self, other: "Chips") -> "Chips":
         """These chips followed by the other's."""
         if other.classes != self.classes:
             raise ValueError(f"cannot join chips of classes {self.classes} and {other.classes}")
         joined: dict[str, Any] = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _PER_CHIP}
-        return replace(self, **joined, simulated=self.simulated or other.simulated)
+        views = {name: np.concatenate([pixels, other.views[name]]) for name, pixels in self.views.items()}
+        return replace(self, **joined, simulated=self.simulated or other.simulated, views=views)
 
     @cached_property
-    def _fingerprints(self) -> list[str]:
-        return [fingerprint(chip) for chip in self.pixels]
+    def content_keys(self) -> np.ndarray:
+        return content_keys(self.pixels)
 
-    def digest(self, rows: np.ndarray, *, labelled: bool) -> str:
-        """A hash of these rows' pixels and, if `labelled`, of their labels, names and classes too."""
+    @cached_property
+    def _fingerprints(self) -> dict[object, list[str]]:
+        return {}
+
+    def digest(self, rows: np.ndarray, view: object = PAPER_VIEW, *, labelled: bool) -> str:
+        """A hash of these rows in a view and, if `labelled`, of their labels, names and classes too."""
+        if view not in self._fingerprints:
+            self._fingerprints[view] = [fingerprint(chip) for chip in self.seen_as(view)]
+        prints = [self._fingerprints[view][row] for row in rows]
         about = [self.labels[rows].tolist(), self.names[rows].tolist(), self.classes] if labelled else []
-        return hashlib.sha256(json.dumps([[self._fingerprints[i] for i in rows], about]).encode()).hexdigest()
+        return hashlib.sha256(json.dumps([prints, about]).encode()).hexdigest()
 
 
 def centre_crop(pixels: Any, size: int) -> Any:

@@ -1,6 +1,7 @@
 """Telling which chips are copies of one image, though cropped, scaled in gain or saved again."""
 
 import hashlib
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -31,3 +32,16 @@ def near_copy_groups(grains: np.ndarray) -> np.ndarray:
 
     blocks = (grains[start : start + 512] @ grains.T > _SAME_SPECKLE for start in range(0, len(grains), 512))
     return sparse.csgraph.connected_components(sparse.vstack(list(map(sparse.csr_array, blocks))))[1]
+
+
+def joined(groups: np.ndarray, names: Sequence[object]) -> np.ndarray:
+    """Group numbers under which chips that share a name are together too. An empty name joins nothing."""
+    from scipy import sparse
+
+    first: dict[object, int] = {}
+    partners = [
+        group if name == "" else first.setdefault(name, group)
+        for group, name in zip(groups, names, strict=True)
+    ]
+    graph = sparse.coo_array((np.ones(len(groups)), (groups, partners)), shape=(groups.max() + 1,) * 2)
+    return sparse.csgraph.connected_components(graph, directed=False)[1][groups]

@@ -42,4 +42,5 @@ def _git(clone: Path, *arguments: str) -> None:
     hidden = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}
     env = {name: value for name, value in os.environ.items() if name not in hidden}
     env["GIT_TERMINAL_PROMPT"] = "0"
+    env["GIT_DEFAULT_HASH"] = "sha1"  # the repository's, whatever the user's own default
     subprocess.run(["git", *arguments], cwd=clone, env=env, check=True, capture_output=True, text=True)

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shutil
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,13 +17,16 @@ from data_builder.chips import DataError
 
 @contextmanager
 def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
-    """Open a file that takes the place of `path` only once it is whole."""
+    """Open a file that takes the place of `path` only once it is whole. A link and permissions stay."""
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid4().hex[:8]}.partial")
     # A file name that is not valid text is written escaped, so that it cannot stop a long run.
     text: Any = {} if "b" in mode else {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
     try:
         with partial.open(mode, **text) as file:
+            if path.exists():
+                shutil.copymode(path, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -42,13 +46,13 @@ def check_replaceable(path: Path, kind: str, is_same_kind: Callable[[], bool]) -
         raise DataError(f"{path} cannot be written, because {parent} is not a folder that you can write to")
 
 
-def is_archive_with(path: Path, array: str) -> bool:
-    """Whether this is a NumPy archive with an array of that name."""
+def arrays_in(path: Path) -> set[str]:
+    """The names in a NumPy archive; none if it is no archive."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return f"{array}.npy" in archive.namelist()
+            return {name.removesuffix(".npy") for name in archive.namelist()}
     except (OSError, zipfile.BadZipFile):
-        return False
+        return set()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,4 +1,4 @@
-"""MSTAR (DARPA and AFRL), from the folder layout of its public discs."""
+"""MSTAR (DARPA and AFRL), from the layout of its public discs or from `train/` and `test/` class folders."""
 
 import math
 import re
@@ -8,9 +8,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from data_builder.builder import ChipBuilder, Source
+from data_builder.builder import ChipBuilder, ChipFile
 from data_builder.chips import DataError
-from data_builder.formats import read_amplitude
+from data_builder.folders import split_named
+from data_builder.formats import read_grey
 from data_builder.formats.phoenix import read_phoenix
 from data_builder.paths import files_under
 
@@ -18,39 +19,63 @@ from data_builder.paths import files_under
 _FOLDER = re.compile(r"/(\d+)_DEG/(?:COL\d/SCENE1/)?([^/]+|[^/]+/SN_[^/]+)$")
 _SERIALS = {"BMP2/SN_9563": "BMP2", "BTR70/SN_C71": "BTR70", "T72/SN_132": "T72"}
 _RAW = re.compile(r"\.\d{3}")
-_JPEG = (".jpg", ".jpeg")
+_IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"SN|[\W_]", "", name.upper())
 
 
 class _Mstar(ChipBuilder):
     DEPRESSIONS: ClassVar[Mapping[int, str]]
 
-    def _find(self, source_dir: Path | None) -> list[Source]:
+    def _find(self, source_dir: Path | None) -> list[ChipFile]:
         if source_dir is None:
             raise DataError(f"{self.name} needs the folder that holds your MSTAR discs")
-        chips: dict[tuple[Path, str], Source] = {}
-        for path in files_under(source_dir):
-            raw = _RAW.fullmatch(path.suffix)
-            folder = _FOLDER.search(path.parent.as_posix().upper())
-            if not folder or not (raw or path.suffix.lower() in _JPEG):
-                continue
-            depression = int(folder[1])
-            vehicle = folder[2]
-            label = self._label(depression, vehicle)
-            if depression in self.DEPRESSIONS and label in self.COUNTS:
-                chip = (path.parent, path.name.split(".")[0].upper())
-                if raw or chip not in chips:  # discs hold a JPEG beside each raw chip: the raw one wins
-                    chips[chip] = Source(path, self.DEPRESSIONS[depression], label, elevation=depression)
+        files = files_under(source_dir)
+        chips: dict[tuple[Path, str], ChipFile] = {}
+        placed = [path for path in files if _RAW.fullmatch(path.suffix) or path.suffix.lower() in _IMAGES]
+        found = list(filter(None, map(self._on_disc, placed)))
+        found = found or list(filter(None, (self._in_split(path, source_dir) for path in placed)))
+        for file in found:
+            chip = (file.path.parent, file.path.name.split(".")[0].upper())
+            if (
+                _RAW.fullmatch(file.path.suffix) or chip not in chips
+            ):  # discs hold a JPEG beside each raw chip
+                chips[chip] = file
         sources = list(chips.values())
-        self._check_counts(sources, source_dir)
+        self._check_counts(sources, source_dir, files)
         return sources
+
+    def _on_disc(self, path: Path) -> ChipFile | None:
+        if not (folder := _FOLDER.search(path.parent.as_posix().upper())):
+            return None
+        depression = int(folder[1])
+        label = self._label(depression, folder[2])
+        if depression not in self.DEPRESSIONS or label not in self.COUNTS:
+            return None
+        return ChipFile(path, self.DEPRESSIONS[depression], label, elevation=depression)
+
+    def _in_split(self, path: Path, root: Path) -> ChipFile | None:
+        """A chip in `train/CLASS/` or `test/CLASS/`, with a class spelt like `BTR_60` or `btr60`."""
+        folders = path.relative_to(root.absolute()).parts[:-1]
+        splits = [split_named(folder) for folder in folders]
+        for depression, split in self.DEPRESSIONS.items():
+            if split in splits:
+                below = _letters("".join(folders[splits.index(split) + 1 :]))
+                for label in self.COUNTS:
+                    serials = [serial for serial, vehicle in _SERIALS.items() if vehicle == label]
+                    if below in map(_letters, [label, *serials]):
+                        return ChipFile(path, split, label, elevation=depression)
+        return None
 
     def _label(self, depression: int, vehicle: str) -> str:
         # The T-72 of the other angles was not imaged at 30°; variant A64 stands in for it.
         return "T72" if (depression, vehicle) == (30, "A64") else _SERIALS.get(vehicle, vehicle)
 
-    def _read(self, source: Source) -> tuple[np.ndarray, float]:
-        if source.path.suffix.lower() in _JPEG:
-            return np.sqrt(read_amplitude(source.path)), math.nan
+    def _read(self, source: ChipFile) -> tuple[np.ndarray, float]:
+        if source.path.suffix.lower() in _IMAGES:
+            return np.sqrt(read_grey(source.path)), math.nan
         amplitude, header = read_phoenix(source.path)
         try:
             return np.sqrt(amplitude), float(header.get("TargetAz") or "nan")

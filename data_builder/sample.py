@@ -6,11 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from data_builder.builder import ChipBuilder, Source
+from data_builder.builder import ChipBuilder, ChipFile
 from data_builder.cache import cache_dir
 from data_builder.chips import DataError
 from data_builder.download import fetch_folder
-from data_builder.formats import read_amplitude
+from data_builder.formats import read_grey
 from data_builder.paths import files_under
 
 REPOSITORY = "https://github.com/benjaminlewis-afrl/SAMPLE_dataset_public.git"
@@ -37,7 +37,7 @@ class Sample(ChipBuilder):
     COUNTS: ClassVar = TABLE_1
     RENDERING = "qpm"
 
-    def _find(self, source_dir: Path | None) -> list[Source]:
+    def _find(self, source_dir: Path | None) -> list[ChipFile]:
         inside = Path("png_images", self.RENDERING, "real")
         if source_dir is None:
             source_dir = fetch_folder(REPOSITORY, COMMIT, inside, cache_dir() / "downloads")
@@ -47,19 +47,20 @@ class Sample(ChipBuilder):
         if (rendering := folder.resolve().parent.name) in {"qpm", "decibel"} - {self.RENDERING}:
             raise DataError(f"{folder} holds the {rendering} images, and {self.name} needs {self.RENDERING}")
         sources = []
-        for path in files_under(folder):
+        files = files_under(folder)
+        for path in files:
             name = _NAME.fullmatch(path.name)
             label = path.parent.name.lower()
             in_place = path.parent.parent == folder.absolute() and label in self.COUNTS
             if in_place and name and int(name[1]) in _SPLITS:
                 elevation = int(name[1])
                 azimuth = float(f"{name[2]}.{name[3]}")
-                sources.append(Source(path, _SPLITS[elevation], label, azimuth, elevation))
-        self._check_counts(sources, folder)
+                sources.append(ChipFile(path, _SPLITS[elevation], label, azimuth, elevation))
+        self._check_counts(sources, folder, files)
         return sources
 
-    def _read(self, source: Source) -> tuple[np.ndarray, float]:
-        return read_amplitude(source.path), source.azimuth
+    def _read(self, source: ChipFile) -> tuple[np.ndarray, float]:
+        return read_grey(source.path), source.azimuth
 
 
 class SampleDecibel(Sample):

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from data_builder.builder import SPLITS, STORED_SIZE, ChipBuilder, Source, example
+from data_builder.builder import SPLITS, STORED_SIZE, ChipBuilder, ChipFile, example
 from data_builder.chips import DataError
 from data_builder.sample import TABLE_1
 from data_builder.scattering import random_vehicle, render
@@ -21,7 +21,7 @@ class Simulated(ChipBuilder):
     COUNTS: ClassVar = {f"simulated_{i}": counts for i, counts in enumerate(TABLE_1.values())}
     SIMULATED = True
 
-    def _find(self, source_dir: Path | None) -> list[Source]:
+    def _find(self, source_dir: Path | None) -> list[ChipFile]:
         if source_dir is not None:
             raise DataError(
                 f"the simulated data set reads no files; choose the data set that {source_dir} holds"

@@ -1,11 +1,16 @@
-"""Bringing chips of any size to one, at one scale, without giving their size away."""
+"""Cutting one window from chips of any size, without giving their size away."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
 
-SIDE = 64  # what a window is resampled to
+from data_builder.views import SIDE, total_amplitude
+
+STEP = 16  # a window that we choose is a multiple of this
+ABOVE_GROUND = 2.2  # an object is this many times as bright as the ground,
+BELOW_PEAK = 0.15  # and at least this share of its brightest part
+ROOM = 1.1  # a window's side over that of the square that holds nine tenths of the object
+ENOUGH_FOR = 80  # per cent of the chips
 
 
 def object_mask(amplitude: np.ndarray) -> np.ndarray:
@@ -14,44 +19,43 @@ def object_mask(amplitude: np.ndarray) -> np.ndarray:
 
     ground = np.nanmedian(amplitude)
     level = gaussian_filter(np.nan_to_num(amplitude, nan=ground), 2)
-    return level > max(2.2 * ground, 0.15 * level.max())
+    return level > max(ABOVE_GROUND * ground, BELOW_PEAK * level.max())
 
 
 def needed_window(amplitude: np.ndarray) -> float:
     """The side of the central square that holds this chip's object; no less than `SIDE`, if it has that."""
     offsets = np.abs(np.argwhere(object_mask(amplitude)) - (np.array(amplitude.shape) - 1) / 2).max(1)
-    extent = 2.2 * np.percentile(offsets, 90) if len(offsets) else 0
+    extent = 2 * ROOM * np.percentile(offsets, 90) if len(offsets) else 0
     return float(max(extent, min(SIDE, max(amplitude.shape))))
 
 
 def choose_window(needed: Sequence[float]) -> int:
-    """The multiple of 16 that is enough for four chips in five."""
-    return 16 * int(np.ceil(np.percentile(needed, 80) / 16))
+    return rounded_up(np.percentile(needed, ENOUGH_FOR))
 
 
-def frame(amplitude: np.ndarray, window: int, size: int = SIDE) -> np.ndarray:
-    """The central `window` as `SIDE` pixels of root amplitude, with a surround that brings it to `size`.
+def rounded_up(side: float) -> int:
+    return STEP * int(np.ceil(side / STEP))
 
-    Every chip is resampled by the same factor. What the chip lacks is filled with its own ground.
-    """
-    side = round(window * size / SIDE)
-    starts = [(length - side) // 2 for length in amplitude.shape]
+
+def cut(values: np.ndarray, side: int) -> np.ndarray:
+    """The central side×side of (H, W, bands). What the chip lacks is filled with its own ground."""
+    starts = [(length - side) // 2 for length in values.shape[:2]]
     inside = tuple(slice(max(0, start), start + side) for start in starts)
-    image = amplitude[inside]
-    if image.shape != (side, side) or np.isnan(image).any():
-        ground = _ground(amplitude)[inside]
-        padding = [(max(0, -at), side - n - max(0, -at)) for at, n in zip(starts, image.shape, strict=True)]
-        padded = np.pad(image, padding, constant_values=np.nan)
-        image = np.where(np.isnan(padded), np.pad(ground, padding, mode="symmetric"), padded)
-    if side != size:
-        image = np.asarray(Image.fromarray(image).resize((size, size), Image.Resampling.BILINEAR))
-    return np.sqrt(image / (image.max() or 1))
+    kept = values[inside]
+    if kept.shape[:2] == (side, side) and not np.isnan(kept).any():
+        return kept
+    before = [max(0, -start) for start in starts]
+    padding = [(lead, side - length - lead) for lead, length in zip(before, kept.shape, strict=False)]
+    padded = np.pad(kept, [*padding, (0, 0)], constant_values=np.nan)
+    ground = np.pad(_ground(values)[inside], [*padding, (0, 0)], mode="symmetric")
+    return np.where(np.isnan(padded), ground, padded)
 
 
-def _ground(amplitude: np.ndarray) -> np.ndarray:
+def _ground(values: np.ndarray) -> np.ndarray:
     """The chip with its object and its holes replaced by pixels drawn from the rest."""
+    amplitude = total_amplitude(values)
     bare = ~np.isnan(amplitude) & ~object_mask(amplitude)
     if not bare.any():
         bare = amplitude <= np.nanmedian(amplitude)
-    draws = np.random.default_rng(0).choice(amplitude[bare], amplitude.shape)
-    return np.where(bare, amplitude, draws)
+    draws = np.random.default_rng(0).choice(values[bare], amplitude.shape)
+    return np.where(bare[..., None], values, draws)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,9 +12,12 @@ from sklearn.pipeline import Pipeline
 
 import sarjax
 from data_builder import Chips
+from data_builder.order import content_order
 from experiments.results import variant
-from sarjax.heads import make_head
+from sarjax.classifier.calibrated import SPARE_CHIPS
+from sarjax.heads import HeadName, make_head
 from sarjax.methods import Method
+from sarjax.plugins import Plugin
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +31,7 @@ class Cell:
     test: np.ndarray
     method: Method
     seed: int
-    heads: tuple[str, ...]
+    heads: tuple[HeadName, ...]
     head_settings: dict[str, Any] = field(default_factory=dict)
     pool_has_test_chips: bool = False  # only for a protocol that says so
     columns: dict[str, Any] = field(default_factory=dict)  # what the protocol adds to the cell's rows
@@ -38,55 +42,91 @@ class Cell:
             raise ValueError("a test chip is among the chips to train on")
 
     @property
+    def pixels(self) -> np.ndarray:
+        """All the chips, as the method takes them."""
+        return self.chips.seen_as(self.method.takes)
+
+    @property
     def pretrain_rows(self) -> np.ndarray:
         """The chips that the method sees."""
-        pool = self.pool
-        labelled = self.labelled
-        seen = {"pool": pool, "labels": labelled, "both": np.union1d(pool, labelled), "nothing": pool[:0]}
+        both = np.union1d(self.pool, self.labelled)
+        seen = {"pool": self.pool, "labels": self.labelled, "both": both, "nothing": self.pool[:0]}
         return seen[self.method.learns_from]
 
     @property
     def pretrain_labels(self) -> np.ndarray:
         """The labels that it sees with them: −1 for the others."""
         rows = self.pretrain_rows
-        shown = self.method.learns_from in ("labels", "both")
-        return np.where(shown & np.isin(rows, self.labelled), self.chips.labels[rows], -1)
+        return np.where(self.method.uses_labels & np.isin(rows, self.labelled), self.chips.labels[rows], -1)
 
-    def head(self, name: str) -> Pipeline:
+    @cached_property
+    def spare(self) -> np.ndarray:
+        """The unlabelled chips that calibration sees. Test chips never are, whatever the pool."""
+        unlabelled = np.setdiff1d(self.pool, np.r_[self.labelled, self.test])
+        return self.in_content_order(unlabelled)[:SPARE_CHIPS]
+
+    def in_content_order(self, rows: np.ndarray) -> np.ndarray:
+        """In the order that `sarjax fit` would give these among the cell's training chips."""
+        training = np.union1d(self.pool, self.labelled)
+        ordered = training[content_order(self.chips.content_keys[training])]
+        return ordered[np.isin(ordered, rows)]
+
+    def head(self, name: HeadName) -> Pipeline:
         return make_head(name, seed=self.seed, **self.head_settings)
+
+    def digest_of(self, rows: np.ndarray, labelled: bool = False) -> str:
+        return self.chips.digest(rows, self.method.takes, labelled=labelled)
 
     @cached_property
     def encoder_key(self) -> str:
         """A name that changes with anything the encoder depends on, and with nothing else."""
         rows = self.pretrain_rows
-        seen = self.chips.digest(rows, labelled=False), self.pretrain_labels.tolist()
+        seen = self.digest_of(rows), self.pretrain_labels.tolist()
         key = digest(sarjax.__version__, self.method.config(), self.seed, seen)
-        return f"{self.method.name}-pool{len(rows)}-seed{self.seed}-{key}"
+        return f"{_in_file_name(self.method.name)}-pool{len(rows)}-seed{self.seed}-{key}"
 
     @cached_property
     def test_key(self) -> str:
         return digest(self.chips.digest(self.test, labelled=True))
 
     @cached_property
+    def features_key(self) -> str:
+        """The same for the test chips' features."""
+        return digest(self.encoder_key, self.digest_of(self.test, labelled=True))
+
+    @cached_property
     def _split_key(self) -> str:
-        return digest(self.chips.digest(self.labelled, labelled=True), self.test_key)
+        return digest(
+            self.digest_of(self.labelled, labelled=True), self.digest_of(self.spare), self.features_key
+        )
 
-    def result_key(self, head: str) -> str:
-        """The same, for one head's result."""
-        settings = self.head(head)[-1].get_params()
-        key = digest(self.encoder_key, self._split_key, head, settings)
-        return f"{self.method.name}-{head}-train{len(self.labelled)}-seed{self.seed}-{key}"
+    def result_key(self, head: HeadName) -> str:
+        """The same for one head's result."""
+        settings = head.digest if isinstance(head, Plugin) else self.head(head)[-1].get_params()
+        key = digest(self._split_key, str(head), settings)
+        name = _in_file_name(f"{self.method.name}-{head}")
+        return f"{name}-train{len(self.labelled)}-seed{self.seed}-{key}"
 
-    def row(self, head: str) -> dict[str, Any]:
+    @cached_property
+    def split_names(self) -> dict[str, list[str]]:
+        """The names of its chips, so that the same draw can be used elsewhere."""
+        return {part: self.chips.names[getattr(self, part)].tolist() for part in ("labelled", "pool", "test")}
+
+    @cached_property
+    def split_file(self) -> str:
+        """Where the workdir keeps those."""
+        return f"splits/train{len(self.labelled)}-pool{len(self.pool)}-{digest(self.split_names)}.json"
+
+    def row(self, head: HeadName) -> dict[str, Any]:
         """The columns of `results.csv` that are known before running."""
         names = {
             "dataset": self.source["dataset"],
             "method": self.method.name,
-            "head": head,
+            "head": str(head),
             "seed": self.seed,
         }
         sizes = {"n_train": len(self.labelled), "n_pool": len(self.pool), "n_test": len(self.test)}
-        return names | sizes | self.method.columns() | self.columns
+        return names | sizes | self.method.columns() | self.columns | {"split": self.split_file}
 
     @property
     def method_title(self) -> str:
@@ -96,6 +136,11 @@ class Cell:
         named = (name for name in ("fold", "check", "level") if self.columns.get(name) is not None)
         where = "".join(f", {name} {self.columns[name]}" for name in named)
         return f"{self.method_title}, {len(self.labelled)} labels, seed {self.seed}{where}"
+
+
+def _in_file_name(name: str) -> str:
+    """A user's module or file as part of a name that the hash beside it makes unique."""
+    return re.sub(r"[^\w-]+", "_", name, flags=re.ASCII)[-80:]
 
 
 def digest(*values: Any) -> str:

@@ -35,7 +35,9 @@ class ClusterWorkers:
             self._client = Client(address, set_as_default=False)
             try:
                 with replacing(self._chips, "wb") as file:
-                    np.savez(file, **{field.name: getattr(chips, field.name) for field in fields(chips)})
+                    arrays = {field.name: getattr(chips, field.name) for field in fields(chips)}
+                    arrays["views"] = np.array(list(chips.views), str)  # their names; their pixels follow
+                    np.savez(file, *chips.views.values(), **arrays)
                 if not self._client.nthreads():
                     print(f"Waiting for a worker to join {address}", file=sys.stderr)
                     self._client.wait_for_workers(1)
@@ -69,7 +71,8 @@ def _ready(chips: Path, version: str) -> int:
 @lru_cache(1)
 def _read_chips(path: Path) -> Chips:
     with np.load(path) as stored:
-        chips = Chips(**stored)
+        views = {str(name): stored[f"arr_{i}"] for i, name in enumerate(stored["views"])}
+        chips = replace(Chips(**{field.name: stored[field.name] for field in fields(Chips)}), views=views)
     return replace(chips, classes=tuple(map(str, chips.classes)), simulated=bool(chips.simulated))
 
 

@@ -1,17 +1,20 @@
 """The flags that name a data set, and loading it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from absl import flags
 
 import data_builder
-from data_builder import Chips, DataError
-from data_builder.formats.raster import LARGEST_SIDE, SCALES
-from data_builder.reading import SMALLEST_WINDOW
-from experiments.cli import blame
+from data_builder import Chips, DataError, View
+from data_builder.formats.raster import LARGEST_SIDE
+from data_builder.reading import FILE_OPTIONS, SMALLEST_WINDOW
+from data_builder.scales import SCALES
+from data_builder.views import SIDE
+from experiments.cli import ListFlag, blame, whole_number
 
-FOLDER_FLAGS = ("scale", "band", "window", "split_seed")
+FOLDER_FLAGS = (*FILE_OPTIONS, "include", "labels", "window", "split_seed")
 
 
 def data_flags(dataset: str | None) -> flags.FlagValues:
@@ -21,7 +24,18 @@ def data_flags(dataset: str | None) -> flags.FlagValues:
     flags.DEFINE_string("data_dir", None, about, values)
     about = "For folder: what pixels hold, where the file does not say. Left out: amplitude."
     flags.DEFINE_enum("scale", None, SCALES, about, values)
-    flags.DEFINE_integer("band", None, "For folder: the band to read, from 1.", 1, None, values)
+    for flag in (
+        ListFlag("band", None, whole_number(1), "For folder: the bands to read, from 1. Left out: all."),
+        ListFlag("variable", None, str, "For folder: the arrays to read from MATLAB, HDF5 or .npz files."),
+    ):
+        flags.DEFINE_flag(flag, values)
+    flags.DEFINE_string(
+        "axes", None, "For folder: an array's axes, such as NHW, where they are in doubt.", values
+    )
+    flags.DEFINE_multi_string("include", None, "For folder: read only the files that match.", values)
+    flags.DEFINE_string(
+        "labels", None, "For folder: a table of path,label, in place of class folders.", values
+    )
     about = "For folder: the side, in pixels, to keep of each chip. Left out: enough for the objects."
     flags.DEFINE_integer("window", None, about, SMALLEST_WINDOW, LARGEST_SIDE, values)
     about = "For a folder with no train/ and test/: the seed of its split. Left out: 0."
@@ -31,12 +45,16 @@ def data_flags(dataset: str | None) -> flags.FlagValues:
 
 def source(values: Any) -> dict[str, Any]:
     """What these flags say of the data set, in a form that finds it again from any folder."""
-    data_dir = values.data_dir and str(Path(values.data_dir).expanduser().absolute())
     options = {name: values[name].value for name in FOLDER_FLAGS if values[name].value is not None}
-    return {"dataset": values.dataset, "data_dir": data_dir} | options
+    found = {"dataset": values.dataset, "data_dir": values.data_dir} | options
+    return found | {
+        name: str(Path(found[name]).expanduser().absolute())
+        for name in ("data_dir", "labels")
+        if found.get(name)
+    }
 
 
-def load_data(source: dict[str, Any], size: int = 64) -> tuple[Chips, Chips]:
+def load_data(source: dict[str, Any], views: Iterable[View] = (), size: int = SIDE) -> tuple[Chips, Chips]:
     options = {name: source[name] for name in FOLDER_FLAGS if name in source}
     with blame("data_dir", DataError), blame(None, OSError):
-        return data_builder.load(source["dataset"], source.get("data_dir"), size=size, **options)
+        return data_builder.load(source["dataset"], source.get("data_dir"), size=size, views=views, **options)

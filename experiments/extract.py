@@ -31,9 +31,11 @@ def extract(values: Any) -> int:
     if dataset is None:
         raise cli.UsageError(f"--dataset is needed, because {checkpoint} names none")
     recorded = encoder.source if dataset == encoder.source.get("dataset") else {}
-    train, test = load_data(recorded | {k: v for k, v in source(values).items() if v is not None})
+    train, test = load_data(
+        recorded | {k: v for k, v in source(values).items() if v is not None}, [encoder.takes]
+    )
     chips = train + test
-    features = encoder.transform(chips.pixels)
+    features = encoder.transform(chips.seen_as(encoder.takes))
     out = Path(values.out or f"features-{dataset}-{checkpoint.resolve().name}.npz").expanduser()
     with cli.blame("out", OSError), replacing(out, "wb") as file:
         np.savez(

@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -14,12 +15,17 @@ from sklearn.utils.extmath import randomized_svd
 from data_builder import Chips
 from experiments.cell import Cell, digest
 from experiments.workdir import Workdir, versions
-from sarjax.heads.neural import NeuralHead
-from sarjax.methods import load_encoder, save_encoder
-from sarjax.metrics import evaluate
+from sarjax.classifier.calibrated import Classifier, Evidence
+from sarjax.classifier.head import HeadChoice
+from sarjax.heads import HeadName, trains_in_epochs
+from sarjax.methods import Encoder, Encoding, load_encoder, save_encoder
+from sarjax.metrics import calibration_error, evaluate
+from sarjax.pool import Pool
 from sarjax.preprocess import preprocess
+from sarjax.state import UnsavableError
 from sarjax.training.inference import BATCH_SIZE, in_batches
-from sarjax.training.loop import History, Monitor
+from sarjax.training.loop import Monitor
+from sarjax.training.snapshots import Snapshots
 
 PROJECTED_CHIPS = 1000
 
@@ -30,7 +36,7 @@ class Job:
 
     cell: Cell
     rows: np.ndarray  # sorted: the chips whose features the cells of this encoder need
-    head: str | None = None  # None for the job that makes those features
+    head: HeadName | None = None  # None for the job that makes those features
 
     @cached_property
     def key(self) -> str:
@@ -39,11 +45,11 @@ class Job:
     @cached_property
     def features(self) -> str:
         """Their name among the workdir's scratch files."""
-        return digest(self.cell.encoder_key, self.cell.chips.digest(self.rows, labelled=False))
+        return digest(self.cell.encoder_key, self.cell.digest_of(self.rows))
 
     @property
     def needs_device(self) -> bool:
-        return not self.head or isinstance(self.cell.head(self.head)[-1], NeuralHead)
+        return not self.head or trains_in_epochs(self.cell.head(self.head))
 
     def __str__(self) -> str:
         cell = self.cell
@@ -56,7 +62,7 @@ class Job:
         """A head's result, or None once the features are stored."""
         snapshots = workdir.snapshots(self.key)
         result = None
-        monitor = replace(monitor, snapshots=snapshots, cache=workdir.cache)
+        monitor = replace(monitor, snapshots=Snapshots(snapshots))
         if self.head:
             result = workdir.result(self.key) or _classify(self, self.head, workdir, monitor)
         else:
@@ -65,70 +71,86 @@ class Job:
         return result
 
 
-def _encode(job: Job, workdir: Workdir, monitor: Monitor) -> None:
+def _encoder(job: Job, workdir: Workdir, monitor: Monitor) -> Encoder:
     cell = job.cell
     path = workdir.encoder(job.key)
     if path.exists():
-        encoder = load_encoder(path)
-    else:
-        pixels = cell.chips.pixels[cell.pretrain_rows]
-        encoder = cell.method.fit(pixels, cell.pretrain_labels, seed=cell.seed, monitor=monitor)
-        save_encoder(replace(encoder, source=cell.source | {"seed": cell.seed, "n_pool": len(pixels)}), path)
+        return load_encoder(path)
+    pool = Pool(cell.method.checked(cell.pixels[cell.pretrain_rows]), workdir.cache)
+    encoder, seconds = _timed(
+        partial(cell.method.fit, seed=cell.seed, monitor=monitor), pool, cell.pretrain_labels
+    )
+    encoder.history.seconds = max(
+        encoder.history.seconds, seconds
+    )  # a resumed training counts its earlier part
+    encoder.source = cell.source | {"seed": cell.seed, "n_pool": len(pool)}
+    with suppress(UnsavableError):  # a user's own is fitted again if it is needed again
+        save_encoder(encoder, path)
+    return encoder
 
-    encoder.transform(cell.chips.pixels[:BATCH_SIZE])  # compile before timing
-    features, seconds = _timed(encoder.transform, cell.chips.pixels[job.rows])
-    history = encoder.history
+
+def _encode(job: Job, workdir: Workdir, monitor: Monitor) -> None:
+    encoder = _encoder(job, workdir, monitor)
+    pixels = job.cell.pixels[job.rows]
+    encoder.encode(pixels[:BATCH_SIZE])  # compile before timing
+    encoding, seconds = _timed(encoder.encode, pixels)
+    path = workdir.encoder(job.key)
     columns = {
-        "pretrain_s": history.seconds,
-        "pretrain_steps": history.steps,
-        "extract_ms": 1000 * seconds / len(features),
-        "pretrain_val_accuracy": history.val_accuracy,
-        "checkpoint": path.relative_to(workdir.path).as_posix(),
+        "pretrain_s": encoder.history.seconds,
+        "pretrain_steps": encoder.history.steps,
+        "extract_ms": 1000 * seconds / len(pixels),
+        "pretrain_val_accuracy": encoder.history.val_accuracy,
+        "checkpoint": path.relative_to(workdir.path).as_posix() if path.exists() else "",
+        "expected_accuracy": encoder.expected_accuracy,
     }
-    workdir.save_features(job.features, features, columns)
+    workdir.save_encoding(job.features, encoding, columns)
 
 
-def _classify(job: Job, name: str, workdir: Workdir, monitor: Monitor) -> dict[str, Any]:
+def _classify(job: Job, head: HeadName, workdir: Workdir, monitor: Monitor) -> dict[str, Any]:
     """Fit one head on the labelled chips, score it on the test chips, and store the result."""
     cell = job.cell
-    head = job.cell.head(name)
-    stored, encoder_columns = workdir.features(job.features)
-    labelled, features = (
-        np.asarray(stored[np.searchsorted(job.rows, r)]) for r in (cell.labelled, cell.test)
+    stored, encoder_columns = workdir.encoding(job.features)
+
+    def encoding_of(rows: np.ndarray) -> Encoding:
+        return stored.rows(np.searchsorted(job.rows, rows))
+
+    labelled = cell.in_content_order(cell.labelled)
+    present, labels = np.unique(cell.chips.labels[labelled], return_inverse=True)
+    label_free = not cell.method.uses_labels
+    evidence = Evidence(
+        encoding_of(labelled),
+        labels,
+        encoding_of(cell.spare),
+        label_free,
+        encoder_columns["expected_accuracy"],
     )
-    labels = cell.chips.labels[cell.labelled]
+    classifier = Classifier.fit(HeadChoice(head, cell.seed, cell.head_settings), evidence, monitor)
+
     test = cell.chips[cell.test]
-    neural = job.needs_device
-    _, fit_seconds = _timed(
-        partial(head.fit, **{"head__monitor": monitor} if neural else {}), labelled, labels
-    )
-    history = head[-1].history_ if neural else History()
-    probabilities = np.zeros((len(test), len(test.classes)), np.float32)
-    if neural:  # its answer is its most probable class, so one pass gives both
-        probabilities[:, head.classes_], predict_seconds = _timed(head.predict_proba, features)
-        predicted = probabilities.argmax(1)
-    else:
-        probabilities[:, head.classes_] = head.predict_proba(features)
-        predicted, predict_seconds = _timed(head.predict, features)
+    encoding = encoding_of(cell.test)
+    probabilities = np.zeros((len(test), len(test.classes)))
+    probabilities[:, present], predict_seconds = _timed(classifier.probabilities, encoding)
+    predicted = probabilities.argmax(1)
 
     notes = [cell.method.note, "predicts one class for every chip" if len(set(predicted)) == 1 else ""]
     columns = evaluate(test.labels, predicted, probabilities, test.classes) | encoder_columns
     columns |= {
-        "fit_s": max(fit_seconds, history.seconds),  # a resumed training counts its earlier part
+        "expected_accuracy": classifier.expected_accuracy,
+        "calibration_error": calibration_error(probabilities.max(1), predicted == test.labels),
+        "fit_s": classifier.head.seconds,
         "predict_ms": 1000 * predict_seconds / len(test),
-        "predictions": workdir.save_predictions(job.key, test, predicted, probabilities),
+        "predictions": workdir.save_predictions(job.key, test, predicted, probabilities.astype(np.float32)),
         "note": "; ".join(filter(None, notes)),
     }
     result = {
         "columns": columns,
         "versions": versions(),
-        "history": asdict(history),
+        "history": asdict(classifier.head.history),
         "classes": test.classes,
-        "labelled_counts": np.bincount(labels, minlength=len(test.classes)).tolist(),
+        "labelled_counts": np.bincount(cell.chips.labels[labelled], minlength=len(test.classes)).tolist(),
         "chips": workdir.save_arrays(f"chips/{cell.test_key}.npz", partial(_thumbnails, test)),
         "projection": workdir.save_arrays(
-            f"projections/{digest(cell.encoder_key, cell.test_key)}.npz",
-            partial(_projection, features, test.labels),
+            f"projections/{cell.features_key}.npz", partial(_projection, encoding.features, test.labels)
         ),
     }
     workdir.save_result(job.key, result)

@@ -1,4 +1,4 @@
-"""Changes to test chips that should not change their class. Pixels are on the square-root scale."""
+"""Changes to test chips that should not change their class. They take chips of any view."""
 
 from pathlib import Path, PurePosixPath
 from zipfile import BadZipFile
@@ -7,18 +7,19 @@ import numpy as np
 from scipy import ndimage
 
 from data_builder.chips import Chips, DataError, centre_crop
-from sarjax.preprocess import CHIP_SIZE
+from data_builder.views import SIDE
 
 LARGEST_SHIFT = 32
+WIDE = SIDE + 2 * LARGEST_SHIFT  # the size to load chips at, for a surround as large again as the window
 _GROWTH = 2  # pixels of ground kept around a mask
 
 
-def shifted(pixels: np.ndarray, distance: int, rng: np.random.Generator) -> np.ndarray:
-    """Crops `distance` pixels off centre, along one axis or both, each in one of the eight directions."""
+def shifted(wide: np.ndarray, distance: int, rng: np.random.Generator) -> np.ndarray:
+    """Windows `distance` of the paper's pixels off centre, each in one of the eight directions."""
+    side = wide.shape[1] // 2
     directions = np.delete(np.array(list(np.ndindex(3, 3))) - 1, 4, axis=0)
-    corners = (pixels.shape[1] - CHIP_SIZE) // 2 + distance * rng.choice(directions, len(pixels))
-    crops = zip(pixels, corners, strict=True)
-    return np.stack([chip[i : i + CHIP_SIZE, j : j + CHIP_SIZE] for chip, (i, j) in crops])
+    corners = side // 2 + round(distance * side / SIDE) * rng.choice(directions, len(wide))
+    return np.stack([chip[i : i + side, j : j + side] for chip, (i, j) in zip(wide, corners, strict=True)])
 
 
 def speckled(pixels: np.ndarray, looks: int, rng: np.random.Generator) -> np.ndarray:
@@ -26,20 +27,33 @@ def speckled(pixels: np.ndarray, looks: int, rng: np.random.Generator) -> np.nda
     return pixels * rng.gamma(looks, 1 / looks, pixels.shape).astype(np.float32) ** 0.25
 
 
-def bare_ground(pixels: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    """Central crops in which what is masked is covered with ground from the larger chip's corners."""
-    half = CHIP_SIZE // 2
-    edge = np.r_[:half, -half:0]
-    return np.where(masks, pixels[:, edge][:, :, edge], centre_crop(pixels, CHIP_SIZE))
+def bare_ground(wide: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """Windows in which what is masked is covered with ground from the corners of their surround."""
+    side = wide.shape[1] // 2
+    edge = np.r_[: side // 2, side // 2 - side : 0]
+    return np.where(_fitted(masks, wide), wide[:, edge][:, :, edge], _window(wide))
 
 
-def swapped_clutter(pixels: np.ndarray, masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def swapped_clutter(wide: np.ndarray, masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each object and shadow on the next chip's ground, in a random order, brought to the same brightness."""
-    ground = bare_ground(pixels, masks)
-    order = rng.permutation(len(pixels))
+    ground = bare_ground(wide, masks)
+    order = rng.permutation(len(wide))
     donor = np.roll(order, 1)[np.argsort(order)]
-    level = ground.mean((1, 2), keepdims=True)
-    return np.where(masks, centre_crop(pixels, CHIP_SIZE), ground[donor] * level / (level[donor] + 1e-30))
+    level = abs(ground).mean((1, 2), keepdims=True)
+    return np.where(_fitted(masks, wide), _window(wide), ground[donor] * level / (level[donor] + 1e-30))
+
+
+def _window(wide: np.ndarray) -> np.ndarray:
+    side = wide.shape[1] // 2
+    inside = slice(side // 2, side // 2 + side)
+    return wide[:, inside, inside]
+
+
+def _fitted(masks: np.ndarray, wide: np.ndarray) -> np.ndarray:
+    """Masks of the paper's view, at the side of these chips' windows and for all their bands."""
+    side = wide.shape[1] // 2
+    nearest = np.arange(side) * SIDE // side
+    return masks[:, nearest][:, :, nearest].reshape(len(masks), side, side, *[1] * (wide.ndim - 3))
 
 
 def read_masks(path: Path, chips: Chips) -> np.ndarray:
@@ -47,7 +61,7 @@ def read_masks(path: Path, chips: Chips) -> np.ndarray:
     try:
         with np.load(path) as stored:
             keys = set(stored.files)
-            masks = [centre_crop(stored[_key(name, keys)] > 0, CHIP_SIZE) for name in chips.names]
+            masks = [centre_crop(stored[_key(name, keys)] > 0, SIDE) for name in chips.names]
     except (OSError, ValueError, TypeError, EOFError, BadZipFile) as error:
         raise DataError(f"{path} cannot be used as masks: {error}") from error
     cross = ndimage.generate_binary_structure(2, 1)[None]

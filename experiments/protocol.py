@@ -2,29 +2,29 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from absl import flags
 
-from data_builder import Chips, DataError
+from data_builder import Chips, DataError, View
 from experiments import subsets
 from experiments.cell import Cell
 from experiments.cli import ListFlag, UsageError, blame, whole_number
 from experiments.cluster import ClusterWorkers
 from experiments.data import data_flags, load_data, source
+from experiments.feature_file import FeatureFile, is_feature_file
 from experiments.report import write_report
 from experiments.report.tables import headline
 from experiments.results import as_text, data_title
-from experiments.runner import Run
+from experiments.runner import ExperimentRun
 from experiments.workdir import Workdir, WorkdirError
 from experiments.workers import TOGETHER, LocalWorkers, Workers
-from sarjax.heads import HEADS, resolve_heads
+from sarjax.heads import HEADS, HeadName, resolve_heads
 from sarjax.methods import METHODS, Method, make_method
 from sarjax.transforms import GROUPS, TASKS, resolve_tasks
 
@@ -33,12 +33,17 @@ def common_flags(experiment: str) -> flags.FlagValues:
     """The flags of every experiment."""
     values = data_flags("simulated")
     for flag in (
-        ListFlag("methods", "pretext,random,pixels", str, f"From {', '.join(METHODS)}."),
+        ListFlag(
+            "methods",
+            "pretext,random,pixels",
+            str,
+            f"From {', '.join(METHODS)}; package.module:name; FILE.npz.",
+        ),
         ListFlag(
             "heads",
             None,
             str,
-            f"From {', '.join(HEADS)}; paper is the first 16. Left out: each method's best.",
+            f"From {', '.join(HEADS)}; paper, the first 16; package.module:name. Left out: each one's best.",
         ),
         ListFlag("seeds", "0", whole_number(0), "Each seed has its own labels, weights and heads."),
         ListFlag("tasks", None, str, f"Pretext tasks ({', '.join(TASKS)}) or groups ({', '.join(GROUPS)})."),
@@ -88,11 +93,19 @@ class Setup:
     flags: Any
     chips: Chips  # the training chips, then the test chips
     n_train: int
+    chosen: dict[str, Method]  # by their names in the flag. A user's own is looked at once
+    heads: tuple[HeadName, ...]  # none for each method's best
+
+    @property
+    def views(self) -> list[View]:
+        return views_of(self.chosen.values())
 
     def methods(self, **settings: Any) -> list[Method]:
         """Each method, with those of the flags' settings, and of `settings`, that it has."""
         given = {"epochs": self.flags.pretrain_epochs, "tasks": self.flags.tasks} | settings
-        return [make_method(name, **given) for name in self.flags.methods]
+        return [
+            make_method(name, **given) if name in METHODS else method for name, method in self.chosen.items()
+        ]
 
     def cell(
         self,
@@ -113,7 +126,7 @@ class Setup:
             chips=self.chips,
             method=method,
             seed=seed,
-            heads=resolve_heads(self.flags.heads or [method.best_head]),
+            heads=self.heads or resolve_heads([method.best_head]),
             head_settings={"epochs": self.flags.head_epochs, "validation": validation},
             columns=columns | {"paper_protocol": as_paper and self.flags.dataset == "sample" and not capped},
             **split,
@@ -139,15 +152,16 @@ class Setup:
 
 def run_experiment(name: str, list_cells: Callable[[Setup], Iterable[Cell]], values: Any) -> int:
     """Check everything, run the cells, and show the results. Returns 1 if any cell failed."""
-    _check_names(values)
-    train, test = load_data(source(values))
-    cells = list(list_cells(Setup(values, train + test, len(train))))
+    methods, heads = _checked_names(values)
+    train, test = load_data(source(values), views_of(methods.values()))
+    chips = _with_feature_files(train + test, methods.values())
+    cells = list(list_cells(Setup(values, chips, len(train), methods, heads)))
     workdir = Workdir(Path(values.workdir).expanduser())
     title = data_title(values.dataset, train.simulated)
     with blame(None, WorkdirError), workdir.locked():
         given = (values[name] for name in values if values[name].value is not None and name != "scheduler")
         used = "".join(f"{flag.serialize()}\n" for flag in given)  # an address is not for a shared report
-        run = Run(name, cells, workdir, used)
+        run = ExperimentRun(name, cells, workdir, used)
         print(f"{name} on {title}: {len(cells)} cells, {len(run.rows)} results stored", file=sys.stderr)
         run.execute(_workers(values, workdir, cells[0].chips), values.together)
         if run.rows:
@@ -172,15 +186,34 @@ def _workers(values: Any, workdir: Workdir, chips: Chips) -> Workers:
     return LocalWorkers(workdir, values.jobs, bool(values.data_parallel))
 
 
-def _check_names(values: Any) -> None:
+def views_of(methods: Iterable[Method]) -> list[View]:
+    return [method.takes for method in methods if isinstance(method.takes, View)]
+
+
+def _with_feature_files(chips: Chips, methods: Iterable[Method]) -> Chips:
+    with blame("methods", DataError):
+        read = {
+            str(method.takes): method.read(chips.names)
+            for method in methods
+            if isinstance(method, FeatureFile)
+        }
+    return replace(chips, views={**chips.views, **read})
+
+
+def _checked_names(values: Any) -> tuple[dict[str, Method], tuple[HeadName, ...]]:
     with blame("methods", ValueError):
-        methods = [make_method(name) for name in values.methods]
+        methods = {
+            name: FeatureFile(name) if is_feature_file(name) else make_method(name) for name in values.methods
+        }
     with blame("heads", ValueError):
-        for head, method in product(resolve_heads(values.heads or ()), methods):
-            method.check_head(head)
+        heads = resolve_heads(values.heads or ())
+        for method in methods.values():
+            for head in heads or resolve_heads([method.best_head]):
+                method.check_head(head)
     with blame("tasks", ValueError):
         resolve_tasks(values.tasks or TASKS)
     if not values.workdir:
         raise UsageError("--workdir is empty")
     if values.scheduler == "":
         raise UsageError("--scheduler is empty")
+    return methods, heads

@@ -1,7 +1,7 @@
 """How accuracy holds up when the test chips are disturbed, or the pool is poorer."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,6 @@ from experiments.cell import Cell
 from experiments.cli import ListFlag, UsageError, blame, whole_number
 from experiments.data import load_data, source
 from experiments.protocol import Setup, add_label_flags, common_flags, fraction, run_experiment
-from sarjax.preprocess import CHIP_SIZE
 
 CLUTTER = ("swapped_clutter", "clutter_only")
 CHECKS = ("none", *CLUTTER, "shift", "speckle", "thin_pool", "unequal_classes", "unlabelled_classes")
@@ -31,23 +30,33 @@ def chosen_checks(values: Any) -> Sequence[str]:
     return checks
 
 
-def disturbed(values: Any, test: Chips) -> Iterator[tuple[str, int | None, np.ndarray]]:
+def disturbed(setup: Setup) -> Iterator[tuple[str, int | None, Chips]]:
     """Each check that changes the test chips, its level, and the chips. All seeds get the same ones."""
+    values = setup.flags
     checks = chosen_checks(values)
-    rng = partial(np.random.default_rng, 0)
+    test = setup.chips[setup.n_train :]
+    if set(checks) & {*CLUTTER, "shift", "speckle"} and len(setup.views) < len(setup.chosen):
+        raise UsageError(
+            "--checks: features from a file cannot follow a change to the test chips; leave those checks out"
+        )
     if set(checks) & {*CLUTTER, "shift"}:
-        wide = load_data(source(values), CHIP_SIZE + 2 * perturbations.LARGEST_SHIFT)[1].pixels
+        wide = load_data(source(values), setup.views, perturbations.WIDE)[1]
     if set(checks) & set(CLUTTER):
         with blame("masks", DataError):
             masks = perturbations.read_masks(Path(values.masks).expanduser(), test)
     if "swapped_clutter" in checks:
-        yield "swapped_clutter", None, perturbations.swapped_clutter(wide, masks, rng())
+        yield "swapped_clutter", None, wide.changed(_seeded(perturbations.swapped_clutter, masks))
     if "clutter_only" in checks:
-        yield "clutter_only", None, perturbations.bare_ground(wide, masks)
+        yield "clutter_only", None, wide.changed(partial(perturbations.bare_ground, masks=masks))
     for distance in values.shifts * ("shift" in checks):
-        yield "shift", distance, perturbations.shifted(wide, distance, rng())
+        yield "shift", distance, wide.changed(_seeded(perturbations.shifted, distance))
     for looks in values.looks * ("speckle" in checks):
-        yield "speckle", looks, perturbations.speckled(test.pixels, looks, rng())
+        yield "speckle", looks, test.changed(_seeded(perturbations.speckled, looks))
+
+
+def _seeded(change: Callable[..., np.ndarray], level: Any) -> Callable[[np.ndarray], np.ndarray]:
+    """The change, with the same draws for every view."""
+    return lambda pixels: change(pixels, level, np.random.default_rng(0))
 
 
 def poorer(setup: Setup, split: dict[str, Any], seed: int) -> Iterator[tuple[str, Any, dict[str, Any]]]:
@@ -76,13 +85,12 @@ def poorer(setup: Setup, split: dict[str, Any], seed: int) -> Iterator[tuple[str
 
 def cells(setup: Setup) -> Iterator[Cell]:
     chips = setup.chips
-    test = setup.chips[setup.n_train :]
     tests: list[tuple[str, Any, dict[str, Any]]] = (
         [("none", None, {})] if "none" in chosen_checks(setup.flags) else []
     )
-    for check, level, pixels in disturbed(setup.flags, test):
+    for check, level, test in disturbed(setup):
         tests.append((check, level, {"test": len(chips) + np.arange(len(test))}))
-        chips += replace(test, pixels=pixels)
+        chips += test
     with_all = replace(setup, chips=chips)
     for seed in setup.flags.seeds:
         for split in setup.label_splits(seed):

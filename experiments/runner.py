@@ -17,7 +17,7 @@ from experiments.workers import Outcome, Workers
 from sarjax.training.loop import History
 
 
-class Run:
+class ExperimentRun:
     """One command's cells in a locked workdir."""
 
     def __init__(self, experiment: str, cells: Sequence[Cell], workdir: Workdir, flags: str) -> None:
@@ -30,6 +30,9 @@ class Run:
         identity = digest([(key, cell.row(head)) for key, cell, head in self._wanted])
         self.folder = workdir.path / "runs" / f"{experiment}-{identity}"
         write_text(self.folder / "flags.txt", flags)
+        for cell in cells:
+            if not (workdir.path / cell.split_file).exists():
+                write_json(workdir.path / cell.split_file, cell.split_names)
         for earlier in self.folder.glob("failure-*.txt"):  # those jobs are about to be tried again
             earlier.unlink()
 
@@ -91,7 +94,7 @@ class Run:
     def _size(self, job: Job) -> Size:
         cell = job.cell
         if job.head:
-            return Size(job.head, len(cell.labelled), getattr(cell.head(job.head)[-1], "epochs", 1))
+            return Size(str(job.head), len(cell.labelled), getattr(cell.head(job.head)[-1], "epochs", 1))
         to_train = 0 if self.workdir.encoder(job.key).exists() else len(cell.pretrain_rows)
         return Size(cell.method.name, to_train, getattr(cell.method, "epochs", 1))
 

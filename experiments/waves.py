@@ -9,6 +9,7 @@ import numpy as np
 
 from experiments.cell import Cell
 from experiments.jobs import Job
+from sarjax.heads import HeadName
 
 
 class Wave(NamedTuple):
@@ -18,15 +19,15 @@ class Wave(NamedTuple):
     heads: list[list[Job]]
 
 
-def arrange(wanted: Iterable[tuple[Cell, str]], together: int, devices: int) -> list[Wave]:
+def arrange(wanted: Iterable[tuple[Cell, HeadName]], together: int, devices: int) -> list[Wave]:
     """Each encoder and each result once, with at most `together` jobs in a batch."""
-    by_encoder: dict[str, dict[str, tuple[Cell, str]]] = defaultdict(dict)
+    by_encoder: dict[str, dict[str, tuple[Cell, HeadName]]] = defaultdict(dict)
     for cell, head in wanted:
         by_encoder[cell.encoder_key][cell.result_key(head)] = cell, head
     heads_of: dict[Job, list[Job]] = {}
     for group in by_encoder.values():
         cells = [cell for cell, _ in group.values()]
-        rows = np.unique(np.concatenate([np.r_[cell.labelled, cell.test] for cell in cells]))
+        rows = np.unique(np.concatenate([np.r_[cell.labelled, cell.spare, cell.test] for cell in cells]))
         heads_of[Job(cells[0], rows)] = [Job(cell, rows, head) for cell, head in group.values()]
 
     def batches(jobs: list[Job], kind: Callable[[Job], Any], fewest: int) -> list[list[Job]]:

@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 import sarjax
 from data_builder import Chips
 from data_builder.files import replacing, write_csv, write_json
+from sarjax.methods import Encoding
 
 FORMAT_VERSION = 1
 # Each run keeps these in its own folder, and the latest run's are copied to the top.
@@ -99,15 +100,18 @@ class Workdir:
     def clear_scratch(self, name: str = "") -> None:
         shutil.rmtree(self.scratch / name, ignore_errors=True)
 
-    def save_features(self, name: str, features: np.ndarray, columns: dict[str, Any]) -> None:
-        with replacing(self.scratch / name / "features.npy", "wb") as file:
-            np.save(file, features)
+    def save_encoding(self, name: str, encoding: Encoding, columns: dict[str, Any]) -> None:
+        for part, array in encoding._asdict().items():
+            if array is not None:
+                with replacing(self.scratch / name / f"{part}.npy", "wb") as file:
+                    np.save(file, array)
         write_json(self.scratch / name / "columns.json", columns)
 
-    def features(self, name: str) -> tuple[np.ndarray, dict[str, Any]]:
-        """Features, read as they are used, and the columns that describe their encoder."""
+    def encoding(self, name: str) -> tuple[Encoding, dict[str, Any]]:
+        """An encoding, read as it is used, and the columns that describe its encoder."""
         folder = self.scratch / name
-        return np.load(folder / "features.npy", "r"), json.loads((folder / "columns.json").read_bytes())
+        parts = {path.stem: np.load(path, "r") for path in folder.glob("*.npy")}
+        return Encoding(**parts), json.loads((folder / "columns.json").read_bytes())
 
     def result(self, key: str) -> dict[str, Any] | None:
         """A finished result, or None."""

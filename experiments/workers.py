@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import math
 import os
+import platform
 import threading
 import time
 import traceback
@@ -16,11 +17,12 @@ from queue import PriorityQueue
 from typing import Any, NamedTuple, Protocol
 
 import jax
+import joblib
 
 from experiments.jobs import Job
 from experiments.workdir import Workdir
-from sarjax.training.company import Trainer, side_by_side
 from sarjax.training.loop import History, Monitor
+from sarjax.training.together import side_by_side
 
 TOGETHER = 10  # runs in one program on an accelerator
 MOST_THREADS = 4  # jobs at a time on the host's cores
@@ -56,7 +58,8 @@ def best_together() -> int:
 
 def _release_memory() -> None:
     """glibc keeps what compiling and training have freed, separately for each thread."""
-    ctypes.CDLL(None).malloc_trim(0)
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def perform(
@@ -64,12 +67,11 @@ def perform(
 ) -> list[Outcome]:
     """Run jobs of one kind side by side. One that fails does not stop the others."""
 
-    def attempt(job: Job, trainer: Trainer | None) -> Outcome:
+    def attempt(job: Job) -> Outcome:
         started = time.monotonic()
         monitor = Monitor(
             lambda history: on_epoch and on_epoch(job, history, time.monotonic() - started),
             devices=tuple(jax.local_devices()) if data_parallel and not job.head else (),
-            trainer=trainer,
         )
         try:
             return Outcome(job.run(workdir, monitor), time.monotonic() - started)
@@ -81,7 +83,7 @@ def perform(
         for key in sorted(job.key for job in batch):  # a killed command's workers may still be at them
             stack.enter_context(workdir.job_lock(key))
         if len(batch) == 1:
-            return [attempt(batch[0], None)]
+            return [attempt(batch[0])]
         return side_by_side([partial(attempt, job) for job in batch])
 
 
@@ -91,7 +93,7 @@ class LocalWorkers:
     def __init__(self, workdir: Workdir, jobs: int | None = None, data_parallel: bool = False) -> None:
         self._perform = partial(perform, workdir=workdir, data_parallel=data_parallel)
         devices = jax.local_devices()
-        cores = len(os.sched_getaffinity(0))
+        cores = joblib.cpu_count()
         self.devices = len(devices)
         self.together = best_together()
         self._for_devices: PriorityQueue[Any] = PriorityQueue()

@@ -1,7 +1,7 @@
 """scikit-learn estimators for chips. docs/python.md has examples."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -10,14 +10,17 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.metrics import accuracy_score
 from sklearn.model_selection import BaseCrossValidator, StratifiedKFold
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from data_builder.pool import Pool
-from data_builder.reading import Reading
-from sarjax.fitting import choose, fit_encoder, fit_model
-from sarjax.model import Model
-from sarjax.model_file import load_model, save_model
+from data_builder.reading import FILE_OPTIONS, Chip, Reading
+from data_builder.training_set import TrainingSet
+from data_builder.views import SIDE
+from sarjax.classifier.fitting import choose, fit_encoder_model, fit_model
+from sarjax.classifier.model import Answers, EncoderModel, Model
+from sarjax.classifier.storage import load_encoder_model, load_model, save_model
+from sarjax.methods import Method
 from sarjax.training.loop import Monitor
 
 
@@ -38,25 +41,34 @@ def _numbered(y: Any) -> tuple[list[Any], list[int]]:
 
 def _chips(X: Any) -> list[Any]:
     if isinstance(X, str | PathLike) or not len(X):
-        raise ValueError("X must be an (N, H, W) array, or a list of 2-D arrays or of files, and not empty")
+        raise ValueError("X must be an (N, H, W) array, or a list of arrays or of files, and not empty")
     return [Path(chip).expanduser() if isinstance(chip, str | PathLike) else chip for chip in X]
 
 
 class _ChipEstimator(BaseEstimator):
-    model_: Model
+    model_: Any
 
-    def _pool(self, X: Any, y: Any) -> Pool:
+    def _training_set(self, X: Any, y: Any, method: Method) -> TrainingSet:
         chips = _chips(X)
         check_consistent_length(chips, y)
         classes, labels = ([], [-1] * len(chips)) if y is None else _numbered(y)
-        return Pool.read(chips, labels, classes, Reading(self.scale, self.band, self.window))
+        reading = Reading(window=self.window, **self._file_options())
+        return TrainingSet.read(chips, labels, classes, reading, method.takes)
 
-    def _monitor(self) -> Monitor:
-        return Monitor(cache=self.cache and Path(self.cache).expanduser())
+    def _file_options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in FILE_OPTIONS}
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral | None):
+            return int(self.random_state or 0)
+        return int(check_random_state(self.random_state).randint(2**30))
+
+    def _cache(self) -> Path | None:
+        return Path(self.cache).expanduser() if self.cache else None
 
     def _pixels(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.model_.reading.pixels(_chips(X))
+        return self.model_.pixels(_chips(X))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the one file that `load` and the `sarjax` command read."""
@@ -64,16 +76,16 @@ class _ChipEstimator(BaseEstimator):
         save_model(self.model_, Path(path).expanduser())
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        """The fitted estimator in a file from `save` or from `sarjax fit`."""
-        model = load_model(Path(path).expanduser())
+    def _holding(cls, model: EncoderModel) -> Self:
         method = model.encoder.method
-        estimator = cls(**asdict(model.reading))
-        estimator.set_params(method=method.name, epochs=getattr(method, "epochs", None))
-        estimator.random_state = model.encoder.source.get("seed", 0)
+        estimator = cls(
+            method=method.name,
+            window=model.reading.window,
+            epochs=getattr(method, "epochs", None),
+            random_state=model.encoder.source.get("seed", 0),
+            **{name: getattr(model.reading, name) for name in FILE_OPTIONS},
+        )
         estimator.model_ = model
-        if isinstance(estimator, ChipClassifier):
-            estimator.head = model.fitted_classifier.head
         return estimator
 
     def __sklearn_tags__(self) -> Any:
@@ -87,40 +99,77 @@ class _ChipEstimator(BaseEstimator):
 class ChipClassifier(ClassifierMixin, _ChipEstimator):
     """Classifies chips from few labels. Chips labelled −1 are the pool.
 
-    X is an (N, H, W) array, or a list of 2-D arrays of any sizes, or a list of files. `scale` says what real
-    values hold: "amplitude", "intensity", "decibel" or "root". `window` is the side to keep of each chip, by
-    default enough for the objects. `cache` is a folder in which fits on one pool share their label-free work.
+    X is an (N, H, W) or (N, H, W, bands) array, a list of such chips of any sizes, or a list of files.
+
+    Parameters
+    ----------
+    method : str or transformer
+        The name of one of our methods, or a scikit-learn transformer of your own.
+    head : str or classifier, optional
+        The name of one of our heads, or a scikit-learn classifier. Left out, the method's best.
+    scale : str
+        What real values hold: "amplitude", "intensity", "decibel", "root" or "iq".
+    band : int or sequence of int, optional
+        The bands to read, counting from 1. Left out, all.
+    axes, variable : optional
+        For array files, as the command's `--axes` and `--variable`.
+    window : int, optional
+        The side to keep of each chip. Left out, enough for the objects.
+    epochs : int, optional
+        The most that the method trains.
+    cache : path, optional
+        A folder in which fits on one pool share their label-free work.
+    random_state : int or RandomState
+        The seed.
+
+    Examples
+    --------
+    >>> classifier = ChipClassifier().fit(chips, labels)  # doctest: +SKIP
+    >>> classifier.predict(new_chips)  # doctest: +SKIP
     """
+
+    model_: Model
 
     def __init__(
         self,
-        method: str = "chain",
-        head: str | None = None,
+        method: Any = "chain",
+        head: Any = None,
         *,
         scale: str = "amplitude",
-        band: int | None = None,
+        band: Any = None,
+        axes: str | None = None,
+        variable: Any = None,
         window: int | None = None,
         epochs: int | None = None,
         cache: str | PathLike[str] | None = None,
-        random_state: int = 0,
+        random_state: Any = 0,
     ) -> None:
         self.method = method
         self.head = head
         self.scale = scale
         self.band = band
+        self.axes = axes
+        self.variable = variable
         self.window = window
         self.epochs = epochs
         self.cache = cache
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        choice = choose(self.method, self.head, self.epochs)
-        self.model_ = fit_model(self._pool(X, y), choice, self.random_state or 0, self._monitor())
+        method, head = choose(self.method, self.head, self.epochs)
+        chips = self._training_set(X, y, method)
+        self.model_ = fit_model(chips, method, head, self._seed(), self._cache(), Monitor())
         return self
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """The fitted classifier in a file from `save` or from `sarjax fit`."""
+        model = load_model(Path(path).expanduser())
+        return cls._holding(model).set_params(head=model.classifier.head.name)
 
     @property
     def classes_(self) -> np.ndarray:
-        return np.array(self.model_.fitted_classifier.classes)
+        return np.array(self.model_.classes)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         pixels = self._pixels(X)
@@ -130,14 +179,17 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
 
+    def _answers(self, X: Any) -> Answers:
+        pixels = self._pixels(X)
+        return self.model_.answer(pixels)
+
     def novelty(self, X: Any) -> np.ndarray:
         """Higher for chips less like the training classes."""
-        pixels = self._pixels(X)
-        return self.model_.fitted_classifier.novelty(pixels)
+        return self._answers(X).novelty
 
     def unknown(self, X: Any) -> np.ndarray:
         """Whether each chip is too unlike the training classes for its label to mean anything."""
-        return self.novelty(X) > self.model_.fitted_classifier.novelty_limit
+        return self._answers(X).unknown
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the labelled chips alone."""
@@ -151,44 +203,77 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
 
 
 class ChipEncoder(TransformerMixin, _ChipEstimator):
-    """Turns chips into features. With no `method`, it uses `chain` if given labels, and `pretext` if not.
+    """Turns chips into features.
 
-    X and the other settings are as for `ChipClassifier`.
+    Parameters
+    ----------
+    method : str or transformer, optional
+        Left out, `chain` if it is given labels, and `pretext` if not.
+    scale, band, axes, variable, window, epochs, cache, random_state
+        As for `ChipClassifier`, and so is X.
     """
+
+    model_: EncoderModel
 
     def __init__(
         self,
-        method: str | None = None,
+        method: Any = None,
         *,
         scale: str = "amplitude",
-        band: int | None = None,
+        band: Any = None,
+        axes: str | None = None,
+        variable: Any = None,
         window: int | None = None,
         epochs: int | None = None,
         cache: str | PathLike[str] | None = None,
-        random_state: int = 0,
+        random_state: Any = 0,
     ) -> None:
         self.method = method
         self.scale = scale
         self.band = band
+        self.axes = axes
+        self.variable = variable
         self.window = window
         self.epochs = epochs
         self.cache = cache
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        pool = self._pool(X, y)
-        method, _ = choose(self.method or ("chain" if pool.classes else "pretext"), None, self.epochs)
-        encoder = fit_encoder(method, pool.pixels, pool.labels, self.random_state or 0, self._monitor())
-        self.model_ = Model(pool.reading, encoder)
+        usual = "chain" if y is not None and is_labelled(y).any() else "pretext"
+        method, _ = choose(usual if self.method is None else self.method, None, self.epochs)
+        self.model_ = fit_encoder_model(self._training_set(X, y, method), method, self._seed(), self._cache())
         return self
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """The fitted encoder in a file from either estimator's `save`, or from `sarjax fit`."""
+        return cls._holding(load_encoder_model(Path(path).expanduser()))
 
     def transform(self, X: Any) -> np.ndarray:
         pixels = self._pixels(X)
         return self.model_.encoder.transform(pixels)
 
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """`feature0` and so on."""
+        check_is_fitted(self)
+        reading = self.model_.reading
+        blank = np.ones((SIDE, SIDE, reading.bands), np.complex64 if reading.phase else np.float32)
+        pixels = self.model_.frame(Chip(blank, reading.bands, 0, ""))[None]
+        return np.array(
+            [f"feature{i}" for i in range(self.model_.encoder.transform(pixels).shape[1])], object
+        )
+
 
 class LabelledKFold(BaseCrossValidator):
-    """Stratified, shuffled folds of the labelled chips. Unlabelled chips are always on the training side."""
+    """Stratified, shuffled folds of the labelled chips. Unlabelled chips are always on the training side.
+
+    Parameters
+    ----------
+    n_splits : int
+        The number of folds.
+    random_state : int
+        The seed of the shuffle.
+    """
 
     def __init__(self, n_splits: int = 5, *, random_state: int = 0) -> None:
         self.n_splits = n_splits

@@ -12,6 +12,7 @@ from PIL import Image
 import data_builder
 from data_builder import Chips
 from data_builder.scattering import random_vehicle, render
+from sarjax.methods.chain import student
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # test processes share a GPU
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -73,7 +74,8 @@ def write_chips(root, pixels, labels, classes="abc"):
 @pytest.fixture(scope="module")
 def short_epochs():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sarjax.chains.student.SHORTEST_EPOCH", 64)
+        examples = student.examples
+        patch.setattr(student, "examples", lambda *arguments: examples(*arguments[:3], 64))
         yield
 
 
@@ -81,7 +83,11 @@ def short_epochs():
 def tiny(monkeypatch):
     """Makes every data set a [train, test] of 24 and 15 chips, which a test may replace."""
     splits = [make_chips(8, seed=1), make_chips(5, seed=2)]
-    monkeypatch.setattr(data_builder, "load", lambda *arguments, **options: tuple(splits))
+
+    def load(*_, views=(), **options):
+        return tuple(data_builder.with_views(chips, views) for chips in splits)
+
+    monkeypatch.setattr(data_builder, "load", load)
     return splits
 
 

@@ -9,13 +9,14 @@ from flax import nnx
 from test_pretext_network import count
 
 from sarjax.methods.simclr import SimclrNetwork
-from sarjax.models import convolution, layers
+from sarjax.models import layers
 from sarjax.models.cnn_1d import Cnn1d
 from sarjax.models.efficientnet import EfficientNet
-from sarjax.models.layers import Classifier, depth_to_space
+from sarjax.models.layers import WithLogits, depth_to_space
 from sarjax.models.mobilenet import MobileNet
 from sarjax.models.resnet import ResNet18
 from sarjax.models.unet import UNet
+from sarjax.ops import convolution
 
 
 @pytest.mark.parametrize(
@@ -37,7 +38,7 @@ def test_imagenet_forms(body, parameters, monkeypatch):
     monkeypatch.setattr(
         layers, "convolve", lambda *a: (sizes.append(a[0].shape[1]), convolution.plain_convolve(*a))[1]
     )
-    network = Classifier(body(rngs=nnx.Rngs(0)), 1000, rngs=nnx.Rngs(0))
+    network = WithLogits(body(rngs=nnx.Rngs(0)), 1000, rngs=nnx.Rngs(0))
     assert count(network) == parameters
     assert jax.eval_shape(lambda x: network(x), np.zeros((1, 224, 224, 3), np.float32)).shape == (1, 1000)
     assert min(sizes) == 7  # five halvings in all

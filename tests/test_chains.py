@@ -9,14 +9,30 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from sarjax import calibration
-from sarjax.chains import links as linking
-from sarjax.chains import matching
-from sarjax.chains.augment import augment
-from sarjax.chains.grouping import evidence, merge_tree, worth_labelling
-from sarjax.chains.links import Links, linked_pool
-from sarjax.chains.matching import Gallery, centred_images
-from sarjax.chains.registration import Framing, choose_power, object_centre, relative_amplitude
-from sarjax.chains.teacher import has_chains, teach
+from sarjax.labelling.groups import worth_labelling
+from sarjax.matching import gallery
+from sarjax.matching import links as linking
+from sarjax.matching.config import MatchConfig
+from sarjax.matching.gallery import Gallery, centred_images
+from sarjax.matching.grouping import evidence, merge_tree
+from sarjax.matching.links import Links, links_of
+from sarjax.matching.registration import Framing, choose_power, object_centre, relative_amplitude
+from sarjax.matching.spreading import has_chains, spread
+from sarjax.methods.chain.augment import augment
+from sarjax.methods.chain.config import AugmentConfig
+from sarjax.pool import Pool
+
+CONFIG = MatchConfig()
+
+
+def linked_pool(pixels, cache=None):
+    pool = Pool(pixels, cache)
+    return pool.order, links_of(pool, CONFIG)
+
+
+def teach(links, labels, seed):
+    return spread(links, labels, seed, CONFIG)
+
 
 PIXELS, LABELS, AZIMUTH = orbit()
 
@@ -50,7 +66,7 @@ def test_one_label_names_its_whole_object_whatever_the_sizes_and_no_other(sizes)
 def test_no_merge_joins_two_labels(seed):
     links, owner = rings([12, 12])
     labels = np.random.default_rng(seed).choice([-1, -1, 0, 1, 2], len(owner))
-    tree = merge_tree(links, labels)
+    tree = merge_tree(links, labels, CONFIG)
     assert ((tree.label < 0) | (tree.label == tree.label[tree.parent])).all()
     assert tree.size[tree.parent == np.arange(len(tree.parent))].sum() == len(owner)
 
@@ -61,7 +77,7 @@ def test_matches_whose_turns_do_not_add_up_are_not_chains_and_carry_no_label(tur
     links = links._replace(turn=np.random.default_rng(0).uniform(*turns, len(links.turn)))
     links = links._replace(correlation=links.correlation - 0.06)
     labels = one_label_each(owner, [0, 1])
-    assert has_chains(rings([20, 20])[0]) and not has_chains(links)
+    assert has_chains(rings([20, 20])[0], CONFIG) and not has_chains(links, CONFIG)
     np.testing.assert_array_equal(teach(links, labels, seed=0).labels, labels)
 
 
@@ -75,45 +91,47 @@ def test_labels_that_contradict_the_chains_lower_the_reliability():
 def test_suggestions_cover_the_objects_without_a_label():
     links, owner = rings([30, 8, 20, 12])
     nothing = np.full(len(owner), -1)
-    assert sorted(owner[worth_labelling(links, nothing, 4)]) == [0, 1, 2, 3]
-    assert sorted(owner[worth_labelling(links, one_label_each(owner, [0]), 2, waiting=[35])]) == [2, 3]
-    assert sorted(worth_labelling(links, nothing, 999)) == list(range(len(owner)))
+    assert sorted(owner[worth_labelling(links, nothing, 4, CONFIG)]) == [0, 1, 2, 3]
+    assert sorted(owner[worth_labelling(links, one_label_each(owner, [0]), 2, CONFIG, waiting=[35])]) == [
+        2,
+        3,
+    ]
+    assert sorted(worth_labelling(links, nothing, 999, CONFIG)) == list(range(len(owner)))
 
 
 def test_registration_ignores_gain_position_and_the_power_of_the_scale():
-    power = choose_power(PIXELS)
+    power = choose_power(PIXELS, CONFIG)
     plain = PIXELS[:4]
-    assert choose_power(PIXELS**2) == pytest.approx(power / 2, rel=0.01)
+    assert choose_power(PIXELS**2, CONFIG) == pytest.approx(power / 2, rel=0.01)
     images = centred_images(plain, Framing(power))
     np.testing.assert_allclose(centred_images(50 * plain**2, Framing(power / 2)), images, atol=1e-3)
     moved = centred_images(np.roll(plain, (6, -7), (1, 2)), Framing(power))
-    assert Gallery.of(images).correlate(moved, np.arange(4)[:, None], (0,)).min() > 0.95
+    assert Gallery.of(images, CONFIG).correlate(moved, np.arange(4)[:, None], (0,)).min() > 0.95
 
 
 def test_correlation_is_the_best_over_shifts_at_each_turn():
     images = centred_images(PIXELS[:2], Framing(2.0))
-    detail = np.asarray(jax.vmap(matching._detail)(images))
+    detail = np.asarray(jax.vmap(lambda image: gallery._detail(CONFIG, image))(images))
     turned = ndimage.rotate(detail[0], -10, reshape=False, order=1, mode="nearest")
     expected = max(
         np.corrcoef(turned[i : i + 48, j : j + 48].ravel(), detail[1, 4:52, 4:52].ravel())[0, 1]
         for i in range(2, 7)
         for j in range(2, 7)
     )
-    found = Gallery.of(images).correlate(images, np.array([[1], [0]]), (-10, 10))[0, 0]
+    found = Gallery.of(images, CONFIG).correlate(images, np.array([[1], [0]]), (-10, 10))[0, 0]
     assert abs(found - expected).min() < 1e-3
 
 
-def test_a_limited_reach_still_finds_a_chips_own_code(monkeypatch):
-    monkeypatch.setattr(matching, "REACH", 100)
+def test_a_limited_reach_still_finds_a_chips_own_code():
     images = centred_images(np.concatenate([PIXELS, PIXELS[:, ::-1], PIXELS.swapaxes(1, 2)]), Framing(2.0))
-    rows, scores = Gallery.of(images).shortlist(images, 3)
+    rows, scores = Gallery.of(images, MatchConfig(reach=100)).shortlist(images, 3)
     assert (rows[:, 0] == np.arange(len(images))).mean() > 0.9
     assert (np.diff(scores) <= 0).all()
 
 
 def test_links_join_close_aspects_find_the_range_axis_and_are_cached(tmp_path, monkeypatch):
     order, links = linked_pool(PIXELS, tmp_path)
-    best = np.argsort(-evidence(links))[: len(PIXELS)]
+    best = np.argsort(-evidence(links, CONFIG))[: len(PIXELS)]
     first = order[links.first[best]]
     second = order[links.second[best]]
     assert (LABELS[first] == LABELS[second]).all() and np.median(abs(AZIMUTH[first] - AZIMUTH[second])) < 10
@@ -123,6 +141,17 @@ def test_links_join_close_aspects_find_the_range_axis_and_are_cached(tmp_path, m
     reversed_order, again = linked_pool(PIXELS[::-1], tmp_path)
     np.testing.assert_array_equal(PIXELS[::-1][reversed_order], PIXELS[order])
     np.testing.assert_array_equal(again.correlation, links.correlation)
+
+
+@pytest.mark.parametrize("spoil", [lambda data: b"", lambda data: data[:999], lambda data: bytes(len(data))])
+def test_a_damaged_cache_is_made_again(tmp_path, spoil):
+    _, links = linked_pool(PIXELS[:9], tmp_path)
+    (path,) = tmp_path.glob("links-*.npz")
+    whole = path.stat().st_size
+    path.write_bytes(spoil(path.read_bytes()))
+    np.testing.assert_array_equal(linked_pool(PIXELS[:9], tmp_path)[1].turn, links.turn)
+    assert len(dict(np.load(path))) == len(links) and path.stat().st_size == whole
+    np.testing.assert_array_equal(linked_pool(PIXELS[:9], path / "cannot be made")[1].turn, links.turn)
 
 
 def test_near_copies_do_not_break_the_chains():
@@ -138,7 +167,8 @@ def test_near_copies_do_not_break_the_chains():
 @pytest.mark.parametrize("range_axis", [0, 1])
 def test_a_new_look_differs_and_keeps_the_object_in_the_middle(range_axis):
     amplitude = relative_amplitude(np.roll(PIXELS[0], 6, 1), 2.0)
-    look = jax.jit(jax.vmap(lambda key: augment(amplitude, object_centre(amplitude), key, range_axis)))
+    centre = object_centre(amplitude, CONFIG)
+    look = jax.jit(jax.vmap(lambda key: augment(amplitude, centre, key, range_axis, CONFIG, AugmentConfig())))
     looks = np.asarray(look(jax.random.split(jax.random.key(0), 8)))
     assert looks.shape == (8, 48, 48) and looks.std(0).mean() > 0.1
     assert abs(np.mean([ndimage.center_of_mass(look > 1.5) for look in looks], 0) - 23.5).max() < 4

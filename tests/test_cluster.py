@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -32,11 +33,12 @@ def dask(tmp_path_factory):
     """The scheduler's address, and the workers' processes."""
     folder = tmp_path_factory.mktemp("dask")
     local = ["--host=127.0.0.1", "--dashboard-address=127.0.0.1:0", "--no-dashboard"]
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
     with ExitStack() as stack:
 
         def start(*arguments):
             command = [sys.executable, "-m", "dask", *arguments, *local, f"--scheduler-file={folder}/address"]
-            process = stack.enter_context(subprocess.Popen(command, cwd=ROOT))
+            process = stack.enter_context(subprocess.Popen(command, cwd=ROOT, env=environment))
             stack.callback(process.kill)
             return process
 
@@ -80,6 +82,14 @@ def test_results_equal_the_local_runs(dask, flags, tmp_path, monkeypatch):
     if jax.default_backend() == "cpu":
         assert predictions(tmp_path / "remote") == predictions(tmp_path / "local")
     assert not list(tmp_path.glob("remote/unfinished/*"))
+
+
+def test_a_users_own_method_and_head_run_on_the_workers(dask, flags, tmp_path, monkeypatch):
+    own = ["--methods=test_plugins:Spy", "--heads=sklearn.svm:SVC", "--k=1", "--seeds=0"]
+    assert ksweep.main([*flags, *own, f"--workdir={tmp_path}/local"]) == 0
+    monkeypatch.setattr("experiments.jobs.Job.run", None)  # nothing may run here
+    assert ksweep.main([*flags, *own, f"--workdir={tmp_path}/remote", f"--scheduler={dask[0]}"]) == 0
+    assert predictions(tmp_path / "remote") == predictions(tmp_path / "local")
 
 
 def test_a_worker_that_cannot_take_part_is_named_before_any_work(dask, flags, tmp_path, monkeypatch, capsys):

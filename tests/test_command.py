@@ -10,8 +10,8 @@ import pytest
 from conftest import ROOT, orbit, read_csv, write_chips
 from PIL import Image
 
-from sarjax.chains import links
 from sarjax.cli import main
+from sarjax.matching import links
 
 pytestmark = pytest.mark.usefixtures("short_epochs")
 PIXELS, LABELS, _ = orbit()

@@ -34,7 +34,7 @@ def test_each_flag_file_lists_cells_for_the_command_it_names(path, tiny, tmp_pat
         listed.extend(cells)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("experiments.runner.Run.__init__", stop)
+    monkeypatch.setattr("experiments.runner.ExperimentRun.__init__", stop)
     monkeypatch.chdir(tmp_path)
     assert command.main([f"--flagfile={path.name}", *["--per_class=10"] * (command is crossval)]) == 130
     expected = {

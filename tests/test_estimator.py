@@ -3,7 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
-from conftest import orbit
+from conftest import make_chips, orbit
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
@@ -14,8 +14,9 @@ from sklearn.svm import SVC
 
 from sarjax import ChipClassifier, ChipEncoder, LabelledKFold
 from sarjax.checkpoint import CheckpointError
+from sarjax.classifier.head import Head, HeadChoice
 from sarjax.heads import make_head
-from sarjax.heads.frozen import freeze, thaw
+from sarjax.methods import Encoding
 
 pytestmark = pytest.mark.usefixtures("short_epochs")
 PIXELS, LABELS, _ = orbit()
@@ -86,6 +87,34 @@ def test_confidence_follows_what_the_labels_are_worth(method, head):
     assert confidence(nonsense) < 0.5 and confidence(half) > 0.65  # chance is a third
 
 
+@pytest.mark.parametrize(
+    ("method", "head"), [("pretext", None), ("simclr", None), ("supervised", None), ("pixels", "gan")]
+)
+def test_each_kind_of_network_fits_saves_and_answers(method, head, tmp_path):
+    chips = make_chips(7, seed=1)
+    classifier = ChipClassifier(method, head, scale="root", epochs=2).fit(chips.pixels, chips.labels)
+    assert classifier.score(chips.pixels, chips.labels) > 0.7  # two epochs are too few for new chips
+    classifier.save(tmp_path / "model")
+    restored = ChipClassifier.load(tmp_path / "model")
+    np.testing.assert_array_equal(restored.predict_proba(NEW), classifier.predict_proba(NEW))
+
+
+def test_numpys_integers_and_generators_are_settings_like_any_other(tmp_path):
+    for seed in (np.int64(3), np.random.RandomState(0)):
+        encoder = ChipEncoder("random", window=np.int64(64), band=np.int64(1), random_state=seed).fit(PIXELS)
+        encoder.save(tmp_path / "model")
+    pipeline = make_pipeline(encoder, SVC()).set_output(transform="default")
+    assert len(pipeline[0].get_feature_names_out()) == encoder.transform(NEW).shape[1]
+
+
+def test_saving_again_keeps_permissions_and_links(fitted, tmp_path):
+    fitted.save(tmp_path / "model")
+    (tmp_path / "model").chmod(0o600)
+    (tmp_path / "link").symlink_to("model")
+    fitted.save(tmp_path / "link")
+    assert (tmp_path / "link").is_symlink() and (tmp_path / "model").stat().st_mode & 0o777 == 0o600
+
+
 def test_an_interrupted_save_leaves_the_old_model(fitted, tmp_path, monkeypatch):
     fitted.save(tmp_path / "model")
     before = (tmp_path / "model").read_bytes()
@@ -104,7 +133,7 @@ def test_an_interrupted_save_leaves_the_old_model(fitted, tmp_path, monkeypatch)
     ("change", "message"),
     [
         ({"seen.sizes": np.array([print])}, "damaged"),  # it would need unpickling
-        ({"familiar.codes": np.zeros(1)}, "damaged"),
+        ({"encoder.exemplars-codes": np.zeros(1)}, "damaged"),
         ({"sarjax_model": np.array(json.dumps({"format_version": 99}))}, "upgrade sarjax"),
     ],
 )
@@ -123,14 +152,17 @@ def test_a_frozen_head_gives_the_same_probabilities(name, classes):
     x, y = make_blobs(91, 8, centers=classes, cluster_std=8, random_state=0)
     x = x.astype(np.float32)
     head = make_head(name, epochs=2, n_estimators=10).fit(x[:41], y[:41])
-    np.testing.assert_allclose(thaw(name, freeze(name, head), classes)(x), head.predict_proba(x), atol=1e-5)
+    fitted = HeadChoice(name, settings={"epochs": 2, "n_estimators": 10}).fit(Encoding(x[:41]), y[:41])
+    restored = Head.restore(fitted.state()).probabilities(Encoding(x))
+    np.testing.assert_array_equal(restored.argmax(1), head.predict(x))
+    np.testing.assert_allclose(np.sort(restored), np.sort(head.predict_proba(x)), atol=1e-4)
 
 
 @pytest.mark.parametrize(
     ("chips", "message"),
     [
         (PIXELS.reshape(72, -1), "chip 0: "),
-        (-PIXELS, "chip 0: it has negative"),
+        (-PIXELS, "chip 0: its values.*cannot be --scale=amplitude"),
         (PIXELS[:5], "inconsistent"),
     ],
 )

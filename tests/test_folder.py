@@ -10,15 +10,20 @@ from PIL import Image
 import data_builder
 from data_builder import DataError
 from data_builder.label_table import LabelTable
-from data_builder.paths import chip_files, class_folders
-from data_builder.window import choose_window, frame, needed_window, object_mask
+from data_builder.paths import chip_files
+from data_builder.reading import Chip, Reading
+from data_builder.window import choose_window, needed_window, object_mask
 
 PIXELS, LABELS, _ = orbit()
 
 
+def frame(chip, window):
+    return Reading(window=window).frame(Chip(chip[..., None], 1, 0, ""))
+
+
 @given(st.integers(4, 150), st.integers(4, 150), st.sampled_from([16, 64, 100]), st.booleans())
 def test_any_chip_is_framed_finitely_with_its_centre_kept(height, width, window, holes):
-    chip = np.random.default_rng(0).rayleigh(size=(height, width)).astype(np.float32)
+    chip = np.random.default_rng(0).uniform(1, 2, (height, width)).astype(np.float32)
     chip[0, : width * holes] = np.nan
     chip[height // 2, width // 2] = 1000
     framed = frame(chip, window)
@@ -72,8 +77,6 @@ def test_train_and_test_folders_never_share_a_chip(tmp_path, caplog):
     train, test = data_builder.load("folder", tmp_path)
     assert (train.classes, len(train), len(test)) == (("Camión", "Tank"), 38, 10)
     assert "10 chip(s) are both trained and tested on" in caplog.text
-    with pytest.raises(DataError, match="not classes"):
-        class_folders(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -94,8 +97,8 @@ def test_bad_folders_are_refused_by_name(tmp_path, spoil, message):
 def labels_in(tmp_path, text):
     (tmp_path / "labels.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
     chips = [tmp_path / name for name in ("día 1/a.png", "=b.png", "c.png")]
-    found = LabelTable.read(tmp_path / "labels.csv").labels(tmp_path, chips)
-    return [found.get(chip) for chip in chips]
+    found = LabelTable.read(tmp_path / "labels.csv").match(tmp_path, chips)
+    return [found[chip].label if chip in found else None for chip in chips]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +114,7 @@ def test_a_table_from_a_spreadsheet_reads_like_a_clean_one_and_takes_more_rows(t
     assert labels_in(tmp_path, text) == ["7", "T-72", ""]
     LabelTable.read(tmp_path / "labels.csv").append(["-d, e.png"])
     assert (tmp_path / "labels.csv").read_bytes().startswith(text.encode())
-    assert LabelTable.read(tmp_path / "labels.csv").rows[-1][1:] == ("-d, e.png", "")
+    assert LabelTable.read(tmp_path / "labels.csv").rows[-1][1:3] == ("-d, e.png", "")
 
 
 @pytest.mark.parametrize(

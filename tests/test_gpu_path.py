@@ -1,7 +1,7 @@
 """The code that runs when JAX has a GPU, checked on whatever device is here."""
 
-import threading
 from functools import partial
+from queue import PriorityQueue
 
 import jax
 import numpy as np
@@ -10,13 +10,13 @@ from conftest import spy
 from flax import nnx
 
 from experiments import ksweep
-from experiments.jobs import Job
+from experiments.workers import LocalWorkers
 from sarjax.heads import make_head
-from sarjax.models.layers import Classifier, ConvNorm
-from sarjax.models.pooling import max_pool
+from sarjax.models.layers import ConvNorm, WithLogits
 from sarjax.models.pretext_cnn import PretextEncoder
 from sarjax.models.resnet import ResNet18
-from sarjax.training import batched, company
+from sarjax.ops.pooling import max_pool
+from sarjax.training import batched, together
 from sarjax.training.classification import Probe
 from sarjax.training.loop import Monitor, train
 from sarjax.training.plan import Plan
@@ -63,45 +63,47 @@ class Body(nnx.Module):
         return self.depthwise(max_pool(jax.nn.relu(self.full(x, training)), (3, 3)), training).mean((1, 2))
 
 
-@pytest.mark.parametrize("bulky", [False, True])  # a call for each step, or a loop over steps
-def test_convolutional_runs_in_one_gpu_program_match_the_cpus_runs_alone(bulky, monkeypatch):
-    def trained(seed, trainer=None):
+@pytest.mark.parametrize("memory_heavy", [False, True])  # a call for each step, or a loop over steps
+def test_convolutional_runs_in_one_gpu_program_match_the_cpus_runs_alone(memory_heavy, monkeypatch):
+    def trained(seed):
         rng = np.random.default_rng(seed)
         rngs = nnx.Rngs(seed)
         count = 11 + 9 * seed
         data = rng.standard_normal((count, 8, 8, 2), np.float32), rng.integers(3, size=count)
-        network = Classifier(Body(rngs), 3, rngs=rngs)
+        network = WithLogits(Body(rngs), 3, rngs=rngs)
         plan = Plan(2, 4, 1e-2, averaged=True)
-        train(network, Probe(), data, np.arange(count) < 3, plan, seed, Monitor(trainer=trainer))
+        train(network, Probe(), data, np.arange(count) < 3, plan, seed, Monitor())
         return jax.tree.leaves(flatten(network)[1:])
 
     monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
-    monkeypatch.setattr(Probe, "bulky", bulky)
+    monkeypatch.setattr(Probe, "memory_heavy", memory_heavy)
     loops = spy(monkeypatch, batched, "_train")
     alone = [trained(seed) for seed in range(2)]
-    assert bool(loops) == bulky
+    assert bool(loops) == memory_heavy
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    together = company.side_by_side([partial(trained, seed) for seed in range(2)])
-    for one, other in zip(*map(jax.tree.leaves, (alone, together)), strict=True):
+    grouped = together.side_by_side([partial(trained, seed) for seed in range(2)])
+    for one, other in zip(*map(jax.tree.leaves, (alone, grouped)), strict=True):
         np.testing.assert_allclose(one, other, atol=1e-4)
 
 
 def test_a_gpu_batches_the_neural_heads_and_leaves_the_rest_to_the_host(
     tiny, tmp_path, no_report, monkeypatch
 ):
-    threads = {}
-    run = Job.run
+    queued = {}
+    submit = LocalWorkers.submit
 
-    def noted(job, *arguments):
-        threads.setdefault(job.head, set()).add(threading.current_thread())
-        return run(job, *arguments)
+    def noted(workers, batch, *arguments):
+        puts = spy(monkeypatch, PriorityQueue, "put")
+        future = submit(workers, batch, *arguments)
+        queue = {id(workers._for_devices): "device", id(workers._for_host): "host"}[id(puts[0][0])]
+        queued.setdefault(batch[0].head, set()).add(queue)
+        return future
 
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     monkeypatch.setattr(jax, "local_devices", lambda: jax.devices()[:1])
-    monkeypatch.setattr(Job, "run", noted)
-    programs = spy(monkeypatch, company, "train_runs")
+    monkeypatch.setattr(LocalWorkers, "submit", noted)
+    programs = spy(monkeypatch, together, "train_runs")
     flags = ["--methods=pixels", "--heads=svm,linear", "--k=0.5,1", "--seeds=0,1", "--head_epochs=2"]
     assert ksweep.main([*flags, f"--workdir={tmp_path}"]) == 0
-    assert [len(runs) for (runs,) in programs] == [4] and not threads["svm"] & (
-        threads[None] | threads["linear"]
-    )
+    assert [len(runs) for (runs,) in programs] == [4]
+    assert queued == {None: {"device"}, "linear": {"device"}, "svm": {"host"}}

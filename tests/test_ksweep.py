@@ -16,8 +16,8 @@ from experiments.workdir import Workdir
 from sarjax import heads
 from sarjax.methods import Pretext, load_encoder
 from sarjax.methods.pretext import PretextObjective
-from sarjax.training import company
-from sarjax.training.loop import Run
+from sarjax.training import together
+from sarjax.training.loop import TrainingRun
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_a_sweep_writes_everything(sweep, tmp_path, capsys):
 
 @pytest.mark.parametrize("protocol", ["--k=0.5,1", "--shots=1,2"])
 def test_no_test_chip_reaches_training_validation_or_scaling(sweep, tiny, monkeypatch, protocol):
-    epochs = spy(monkeypatch, Run, "next_epoch")
+    epochs = spy(monkeypatch, TrainingRun, "next_epoch")
     scaled = spy(monkeypatch, StandardScaler, "fit")
     rows = sweep(protocol, "--methods=pretext,pixels", "--jobs=1")
     stepped, validated = (
@@ -58,7 +58,10 @@ def test_no_test_chip_reaches_training_validation_or_scaling(sweep, tiny, monkey
         for held in (False, True)
     )
     assert stepped | validated == {chip.tobytes() for chip in tiny[0].pixels}
-    assert sorted(len(call[1]) for call in scaled) == sorted(int(row["n_train"]) for row in rows)
+    sizes = {len(call[1]) for call in scaled}  # calibration's folds are smaller
+    assert {int(row["n_train"]) for row in rows} <= sizes and max(sizes) == max(
+        int(r["n_train"]) for r in rows
+    )
     if "shots" in protocol:
         assert validated and not stepped & validated
     before = [call[1] for call in scaled]
@@ -123,7 +126,7 @@ def test_a_workdir_takes_one_run_and_spares_other_peoples_files(sweep, tmp_path,
 def test_failures_are_reported_and_the_rest_finishes(sweep, monkeypatch, capsys):
     flags = ["--methods=pretext,pixels", "--heads=random_forest,svm", "--tasks=T0,T1"]
     with monkeypatch.context() as patch:
-        patch.setitem(heads.HEADS, "random_forest", lambda: heads.random_forest().set_params(max_depth=-1))
+        patch.setitem(heads.HEADS, "random_forest", lambda: heads.RandomForest(max_depth=-1))
         patch.setattr(PretextObjective, "loss", lambda self, net, batch, _: (batch.weights * np.nan,) * 2)
         rows = sweep(*flags, status=1)
     assert [(row["method"], row["head"]) for row in rows] == [("pixels", "svm")]
@@ -134,7 +137,7 @@ def test_failures_are_reported_and_the_rest_finishes(sweep, monkeypatch, capsys)
 def test_jobs_trained_as_one_program_give_the_same_results(sweep, tmp_path, monkeypatch):
     flags = ["--methods=pixels", "--heads=svm,linear", "--k=0.3,1", "--seeds=0,1", "--head_epochs=3"]
     alone = sweep(*flags, "--together=1")
-    programs = spy(monkeypatch, company, "train_runs")
+    programs = spy(monkeypatch, together, "train_runs")
     assert ksweep.main([*flags, "--together=4", f"--workdir={tmp_path / 'together'}"]) == 0
     assert [len(runs) for (runs,) in programs] == [4]
     for one, other in zip(alone, read_csv(tmp_path / "together" / "results.csv"), strict=True):

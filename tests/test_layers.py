@@ -2,11 +2,15 @@ import jax
 import numpy as np
 import pytest
 from flax import nnx
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from sarjax.models import convolution as ops
 from sarjax.models.layers import Dense
 from sarjax.models.norm import BatchNorm, Training
-from sarjax.models.pooling import fast_max_pool, plain_max_pool
+from sarjax.models.resnet import ResNet18
+from sarjax.ops import convolution as ops
+from sarjax.ops.conv_pool import conv_pool_stack, plain_stack
+from sarjax.ops.pooling import fast_max_pool, max_pool, plain_max_pool
 
 RNG = np.random.default_rng(0)
 
@@ -50,6 +54,28 @@ def test_fast_convolution_matches_xla(shape, size, stride, depthwise):
 def test_fast_pooling_matches_xla_with_ties(shape, size):
     fast, plain = (lambda x, f=f: f(jax.nn.relu(x), size) for f in (fast_max_pool, plain_max_pool))
     assert_same_value_and_gradients(fast, plain, normal(2, *shape, 3).round())
+
+
+@settings(max_examples=10)
+@given(st.integers(3, 13), st.integers(3, 13), st.integers(1, 3), st.integers(1, 2))
+def test_every_kernel_takes_any_shape(height, width, size, stride):
+    x = normal(2, height, width, 3)
+
+    def stack(convolve, pool, stages):
+        def run(x, kernel, first):
+            pooled = pool(jax.nn.relu(convolve(x, kernel, stride)), (3, 3))
+            return pooled.sum((1, 2)) + stages(x, [(first, np.zeros(3, np.float32))]).sum((1, 2))
+
+        return run
+
+    ours = stack(ops.convolve, max_pool, conv_pool_stack)
+    theirs = stack(ops.plain_convolve, plain_max_pool, plain_stack)
+    assert_same_value_and_gradients(ours, theirs, x, normal(size, size, 3, 3), normal(3, 3, 3, 3))
+
+
+def test_a_resnet_takes_54_pixels():
+    network = ResNet18(rngs=nnx.Rngs(0))
+    assert nnx.eval_shape(lambda network: network(normal(2, 54, 54)), network).shape == (2, 512)
 
 
 @pytest.mark.parametrize("rows", [8, 40])

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sarjax.metrics import FPR_PERCENTS, evaluate
+from sarjax.metrics import FPR_PERCENTS, calibration_error, evaluate
 
 
 def test_a_case_worked_by_hand():
@@ -13,6 +13,12 @@ def test_a_case_worked_by_hand():
     expected |= {"roc_auc": 31 / 32, "tpr_at_fpr_10": 3 / 4, "tpr_at_fpr_15": 1, "auc_a": 1, "auc_b": 1}
     assert {name: scores[name] for name in expected} == pytest.approx(expected)
     assert np.isnan(scores["auc_c"])
+
+
+def test_calibration_error_worked_by_hand():
+    confidence = np.array([1.0, 0.9, 0.95, 0.55, 0.55])
+    correct = np.array([True, False, True, True, True])
+    assert calibration_error(confidence, correct) == pytest.approx(3 / 5 * (0.95 - 2 / 3) + 2 / 5 * 0.45)
 
 
 @given(st.integers(0, 999))

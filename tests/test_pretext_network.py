@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from sarjax.models.conv_pool import fast_stack, plain_stack
 from sarjax.models.pretext_cnn import PretextNetwork
+from sarjax.ops.conv_pool import fast_stack, plain_stack
 
 
 def count(module):

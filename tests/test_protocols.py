@@ -8,7 +8,8 @@ from conftest import ROOT, make_chips, read_csv
 
 from experiments import ablation, crossval, ksweep
 from experiments.report.tables import confidence_interval
-from sarjax.methods import Method, Pretext, Supervised
+from sarjax.methods import Pretext, Supervised
+from sarjax.methods.network import NetworkMethod
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -18,9 +19,9 @@ def trainings(monkeypatch):
     """Records each (method, chips, labels) in place of training."""
     calls = []
 
-    def record(self, chips, labels, seed, monitor):
-        calls.append((self, {chip.tobytes() for chip in chips}, labels))
-        return Method._train(self, chips, labels, seed, monitor)
+    def record(self, task):
+        calls.append((self, {chip.tobytes() for chip in task.pool.pixels}, task.labels))
+        return NetworkMethod._train(self, task)
 
     for method in (Pretext, Supervised):
         monkeypatch.setattr(method, "_train", record)
@@ -47,7 +48,7 @@ def test_crossval_tests_each_chip_once_and_pretrains_as_told(tiny, tmp_path, tra
     for fold, (method, seen, labels) in zip(folds, trainings, strict=False):
         tested = {chip.tobytes() for chip in chips.pixels[np.isin(chips.names, fold)]}
         assert len(tested & seen) == (6 if pretrain_on == "all" else 0)
-        assert (method.validation, labels) == (0.25, None)
+        assert (method.validation, set(labels)) == (0.25, {-1})
 
 
 def test_confidence_interval():

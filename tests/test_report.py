@@ -10,7 +10,8 @@ from experiments import ablation, crossval, ksweep
 from experiments.report import __main__ as report
 from experiments.report.published import published_ablation, published_accuracy
 from sarjax.heads import PAPER_HEADS
-from sarjax.methods import Method, Pretext
+from sarjax.methods import Pretext
+from sarjax.methods.network import NetworkMethod
 
 CLASSES = ("<script>a", "$b_1&%", "=c")
 
@@ -80,7 +81,7 @@ def test_the_other_experiments_report_and_replace_each_others_figures(tiny, tmp_
 def test_published_figures_stand_only_beside_the_papers_protocol(
     tiny, tmp_path, monkeypatch, capsys, change, shown
 ):
-    monkeypatch.setattr(Pretext, "_train", Method._train)
+    monkeypatch.setattr(Pretext, "_train", NetworkMethod._train)
     flags = ["--flagfile=paper.flags", "--methods=pretext", "--heads=svm", "--k=0.5", f"--workdir={tmp_path}"]
     assert ksweep.main([*flags, change]) == 0
     out = capsys.readouterr().out

@@ -11,9 +11,11 @@ from sarjax.methods import Method, Registered
 
 @pytest.fixture
 def run(tiny, tmp_path, monkeypatch):
-    def load(*_, size=64):
+    def load(*_, size=64, views=()):
         margin = ((0, 0), *[((size - 64) // 2,) * 2] * 2)
-        return [replace(chips, pixels=np.pad(chips.pixels, margin, "edge")) for chips in tiny]
+        return [
+            data_builder.with_views(replace(c, pixels=np.pad(c.pixels, margin, "edge")), views) for c in tiny
+        ]
 
     monkeypatch.setattr(data_builder, "load", load)
     np.savez(tmp_path / "masks.npz", **{name: np.pad(np.ones((40, 40)), 20) for name in tiny[1].names})

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from conftest import FIXTURES, read_csv, write_chips
+from conftest import FIXTURES, orbit, read_csv, write_chips
 
 from experiments.report import __main__ as report
 from sarjax import ChipClassifier, ChipEncoder
@@ -59,6 +59,22 @@ def test_a_model_gives_the_answers_stored_with_it(version, name, head):
     assert (list(classifier.classes_), classifier.head, classifier.window) == (["a", "b", "c"], head, 64)
     np.testing.assert_allclose(classifier.predict_proba(RIPPLES + 1), expected["probabilities"], atol=1e-3)
     np.testing.assert_allclose(classifier.novelty(RIPPLES + 1), expected["novelty"], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("trained-*/*.model")), ids=lambda path: "/".join(path.parts[-2:])
+)
+def test_a_trained_model_tells_chips_apart_as_it_did(path, tmp_path):
+    """The release of each format fitted and saved these on simulated chips. Their large arrays were then
+    rounded, so that they compress, and that release gave the answers."""
+    expected = json.loads((path.parent / "answers.json").read_text())[path.stem]
+    assert len(set(expected["labels"])) == 3
+    chips = orbit(seed=1)[0][2::4]
+    ChipClassifier.load(path).save(tmp_path / "saved again")
+    for classifier in map(ChipClassifier.load, (path, tmp_path / "saved again")):
+        assert classifier.predict(chips).tolist() == expected["labels"]
+        np.testing.assert_allclose(classifier.predict_proba(chips), expected["probabilities"], atol=1e-3)
+        np.testing.assert_allclose(classifier.novelty(chips), expected["novelty"], atol=1e-3)
 
 
 def test_embedding_1_and_evaluation_1_are_what_the_command_writes(tmp_path):

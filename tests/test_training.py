@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -7,11 +7,12 @@ import pytest
 from flax import nnx
 
 from sarjax.models.layers import Mlp
-from sarjax.training import company
-from sarjax.training.company import side_by_side
+from sarjax.training import together
 from sarjax.training.loop import DivergedError, Monitor, train
 from sarjax.training.plan import Plan
+from sarjax.training.snapshots import Snapshots
 from sarjax.training.step import Objective
+from sarjax.training.together import side_by_side
 from sarjax.training.validation import hold_out_pool
 
 X = np.random.default_rng(0).standard_normal((40, 3)).astype(np.float32)
@@ -74,10 +75,12 @@ def test_resuming_from_a_snapshot_changes_nothing(tmp_path, held_out, averaged):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fit(held_out=held_out, averaged=averaged, monitor=Monitor(die, tmp_path, snapshot_seconds=0))
+        fit(held_out=held_out, averaged=averaged, monitor=Monitor(die, Snapshots(tmp_path, 0)))
     seen = []
     resumed, history = fit(
-        held_out=held_out, averaged=averaged, monitor=Monitor(lambda h: seen.append(len(h.epochs)), tmp_path)
+        held_out=held_out,
+        averaged=averaged,
+        monitor=Monitor(lambda h: seen.append(len(h.epochs)), Snapshots(tmp_path)),
     )
     straight, expected = fit(held_out=held_out, averaged=averaged)
     assert seen == [4, 5, 6, 7, 8]
@@ -103,10 +106,10 @@ UNLIKE_RUNS = [
 ]
 
 
-def together(runs, monitors=None):
-    def job(run, monitor, trainer):
+def in_one_program(runs, monitors=None):
+    def job(run, monitor):
         try:
-            return fit(**run, monitor=replace(monitor, trainer=trainer))
+            return fit(**run, monitor=monitor)
         except DivergedError as error:
             return error
 
@@ -123,10 +126,10 @@ def assert_same_training(one, other):
 @pytest.mark.parametrize(("averaged", "size"), [(False, 8), (True, 8), (True, 1)])  # 1: over a block of steps
 def test_runs_in_one_program_match_the_same_runs_alone(averaged, size, monkeypatch):
     programs = []
-    train_runs = company.train_runs
-    monkeypatch.setattr(company, "train_runs", lambda runs: (programs.append(len(runs)), train_runs(runs)))
+    train_runs = together.train_runs
+    monkeypatch.setattr(together, "train_runs", lambda runs: (programs.append(len(runs)), train_runs(runs)))
     runs = [run | {"averaged": averaged, "size": size} for run in [*UNLIKE_RUNS, {"epochs": 2}]]
-    *fitted, diverged = together([*runs, runs[0] | {"y": Y * np.nan}])
+    *fitted, diverged = in_one_program([*runs, runs[0] | {"y": Y * np.nan}])
     assert sorted(programs) == [1, 5] and isinstance(diverged, DivergedError)
     for run, outcome in zip(runs, fitted, strict=True):
         assert_same_training(outcome, fit(**run))
@@ -140,12 +143,14 @@ def test_runs_in_one_program_resume_from_different_epochs(tmp_path):
     runs = [run | {"averaged": True} for run in UNLIKE_RUNS]
     folders = [tmp_path / str(i) for i in range(len(runs))]
     with pytest.raises(KeyboardInterrupt):
-        together(runs[:2], [Monitor(partial(die, 3), folder, 0) for folder in folders[:2]])
+        in_one_program(runs[:2], [Monitor(partial(die, 3), Snapshots(folder, 0)) for folder in folders[:2]])
     with pytest.raises(KeyboardInterrupt):
-        fit(**runs[2], monitor=Monitor(partial(die, 1), folders[2], 0))
+        fit(**runs[2], monitor=Monitor(partial(die, 1), Snapshots(folders[2], 0)))
     seen = [[] for _ in runs]
-    monitors = [Monitor(epochs.append, folder) for epochs, folder in zip(seen, folders, strict=True)]
-    for run, outcome in zip(runs, together(runs, monitors), strict=True):
+    monitors = [
+        Monitor(epochs.append, Snapshots(folder)) for epochs, folder in zip(seen, folders, strict=True)
+    ]
+    for run, outcome in zip(runs, in_one_program(runs, monitors), strict=True):
         assert_same_training(outcome, fit(**run))
     assert len(seen[0]) + len(seen[1]) == (8 + 4) - (3 + 2) and (len(seen[2]), len(seen[3])) == (7, 8)
 

@@ -1,40 +1,60 @@
-"""One reader for each file format, and the one scale that they all reach."""
+"""One reader for each file format. Each has `open_chips(path, layout)`, a context that gives `Contents`."""
 
+from contextlib import AbstractContextManager
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
 from data_builder.chips import DataError
-from data_builder.formats.raster import Raster, to_amplitude
+from data_builder.formats.raster import Contents, Layout
+from data_builder.paths import ENVI
+from data_builder.scales import to_linear
 
 # A file's first bytes choose its reader, whatever its name says. Readers are imported on use.
 READERS = {
     (b"\x89PNG", b"\xff\xd8\xff", b"BM"): "image",
     (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): "tiff",
     (b"\x93NUMPY",): "npy",
+    (b"PK\3\4",): "npz",
+    (b"\x89HDF", b"MATLAB 7.3"): "hdf5",
     (b"MATLAB",): "matlab",
     (b"[Phoenix",): "phoenix",
-    (b"NITF", b"NSIF"): "sicd",
+    (b"NITF", b"NSIF"): "nitf",
 }
+NAMES = "PNG, JPEG, BMP, TIFF, ENVI, NITF, Phoenix, NumPy, MATLAB or HDF5"
 
 
-def read_amplitude(path: Path, scale: str = "amplitude", band: int | None = None) -> np.ndarray:
-    """A chip's (H, W) float32 amplitude, with NaN for no data. `scale` applies where the file is silent."""
-    try:
-        raster = _read(path)
-        return to_amplitude(raster.values, raster.scale or scale, band)
-    except Exception as error:  # on a damaged file, decoders raise errors of every kind
-        cause = error.strerror if isinstance(error, OSError) and error.strerror else error
-        raise DataError(f"{path} cannot be read as a chip: {cause}") from error
+def open_chips(path: Path, layout: Layout) -> AbstractContextManager[Contents]:
+    return import_module(f"data_builder.formats.{_reader(path)}").open_chips(path, layout)
 
 
-def _read(path: Path) -> Raster:
+def _reader(path: Path) -> str:
     with path.open("rb") as file:
-        start = file.read(32).lstrip()
+        start = file.read(32)
+    if not start:
+        raise ValueError("it is empty")
+    suffix = path.suffix.lower()
+    if suffix in ENVI:  # its first pixels could spell anything
+        return "envi"
     for marks, reader in READERS.items():
-        if start.startswith(marks):
-            return import_module(f"data_builder.formats.{reader}").read(path)
-    raise ValueError(
-        "it is not PNG, JPEG, BMP, TIFF, .npy, .mat, Phoenix or SICD" if start else "it is empty"
-    )
+        if start.lstrip().startswith(marks):
+            return reader
+    if suffix == ".mat":  # version 4 has no mark
+        return "matlab"
+    raise ValueError(f"it is not {NAMES}")
+
+
+def unreadable(name: object, error: Exception) -> DataError:
+    """A new error, because the first one's traceback holds the pixels."""
+    cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+    return DataError(f"{name} cannot be read as a chip: {cause}")
+
+
+def read_grey(path: Path) -> np.ndarray:
+    """The (H, W) float32 values of a named data set's grey image, with nothing repaired."""
+    try:
+        with open_chips(path, Layout()) as contents:
+            return np.abs(to_linear(contents.read(0).values[..., 0], "amplitude"))
+    except Exception as error:  # on a damaged file, decoders raise errors of every kind
+        raise unreadable(path, error) from error

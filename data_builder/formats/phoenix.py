@@ -1,31 +1,37 @@
 """Raw MSTAR chips: a text header, then big-endian float32 magnitudes, then as many phases."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from data_builder.chips import DataError
-from data_builder.formats.raster import LARGEST_SIDE, Raster, check_size
+from data_builder.formats.raster import LARGEST_SIDE, Contents, Layout, Raster, check_size
 
 _HEADER = re.compile(rb"\s*\[PhoenixHeaderVer[^\]]*\](.*?)\[EndofPhoenixHeader\]", re.DOTALL)
+_LONGEST = 8 * LARGEST_SIDE**2 + 2**16  # bytes: no chip is longer
 
 
-def read(path: Path) -> Raster:
-    return Raster(_parse(path)[0], "amplitude")
+@contextmanager
+def open_chips(path: Path, layout: Layout) -> Iterator[Contents]:
+    amplitude, phase, _ = _parse(path)
+    yield Contents(1, lambda _: Raster((amplitude * np.exp(1j * phase))[..., None]))
 
 
 def read_phoenix(path: Path) -> tuple[np.ndarray, dict[str, str]]:
     """A chip's (H, W) float32 linear amplitude, and its header's fields."""
     try:
-        return _parse(path)
+        amplitude, _, header = _parse(path)
     except (OSError, ValueError) as error:
         raise DataError(f"{path} cannot be read as a Phoenix chip: {error}") from error
+    return amplitude, header
 
 
-def _parse(path: Path) -> tuple[np.ndarray, dict[str, str]]:
+def _parse(path: Path) -> tuple[np.ndarray, np.ndarray, dict[str, str]]:
     with path.open("rb") as file:
-        data = file.read(8 * LARGEST_SIDE**2 + 2**16)  # no chip is longer
+        data = file.read(_LONGEST)
     if not (match := _HEADER.match(data)):
         raise ValueError("it has no Phoenix header")
     pairs = (line.partition("=") for line in match[1].decode("latin-1").splitlines())
@@ -36,11 +42,12 @@ def _parse(path: Path) -> tuple[np.ndarray, dict[str, str]]:
     start = int(header["PhoenixHeaderLength"]) + native
     rows = int(header["NumberOfRows"])
     columns = int(header["NumberOfColumns"])
-    check_size((rows, columns))
-    if min(rows, columns) < 1 or len(data) < start + 8 * rows * columns:
+    check_size(rows, columns)
+    if len(data) < start + 8 * rows * columns:
         cause = "a full scene, not a chip" if native else "cut short"
         raise ValueError(f"it is {cause} ({len(data)} bytes for {rows}×{columns} complex pixels)")
-    amplitude = np.frombuffer(data, ">f4", rows * columns, start).reshape(rows, columns).astype(np.float32)
-    if not (np.isfinite(amplitude) & (amplitude >= 0)).all():
-        raise ValueError("its magnitudes are negative or not finite")
-    return amplitude, header
+    pixels = np.frombuffer(data, ">f4", 2 * rows * columns, start).reshape(2, rows, columns)
+    amplitude, phase = pixels.astype(np.float32)
+    if not (np.isfinite(pixels).all() and (amplitude >= 0).all()):
+        raise ValueError("its pixels are negative or not finite")
+    return amplitude, phase, header

@@ -1,86 +1,60 @@
-"""From the numbers in a file, or in a user's array, to amplitude."""
+"""What every reader gives, and the steps that several share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 LARGEST_SIDE = 1024
 SMALLEST_SIDE = 4
-SCALES = ("amplitude", "intensity", "decibel", "root")  # root: the square root of the amplitude
-PICTURE_DECIBELS = 60  # what the range of an unsigned integer is taken to span
+MOST_BANDS = 32
 
 
 class Raster(NamedTuple):
-    values: np.ndarray  # (H, W), or with bands first or last; masked where there is no data
+    """One chip, as its file holds it."""
+
+    values: np.ndarray  # (H, W, bands), masked where there is no data
     scale: str | None = None  # if the format fixes it
+    band_names: Sequence[str] = ()
+    once_ignored: str = ""  # what, in this file, models of formats 1 and 2 were fitted without
 
 
-def check_size(shape: Sequence[int]) -> None:
+class Contents(NamedTuple):
+    """An open file's chips. Each is read only when it is asked for."""
+
+    chips: int
+    read: Callable[[int], Raster]
+
+
+class Layout(NamedTuple):
+    """What the user has said of where a file keeps its chips."""
+
+    axes: str | None = None
+    variable: Sequence[str] | None = None
+    has_bands: bool = False  # as choosing among them implies
+
+
+def check_size(height: int, width: int, bands: int = 1) -> None:
     """Readers call this on the header, before they load any pixel."""
-    if max(shape, default=0) > LARGEST_SIDE:
-        raise ValueError(f"at {_written(shape)} it is past {LARGEST_SIDE} pixels, so a scene and not a chip")
-
-
-def _written(shape: Sequence[int]) -> str:
-    return "×".join(map(str, shape))
-
-
-def to_amplitude(values: np.ndarray, scale: str = "amplitude", band: int | None = None) -> np.ndarray:
-    """(H, W) float32, up to a gain, with NaN for no data. Complex values need no `scale`."""
-    if values.dtype.kind not in "uifc":
-        raise ValueError(f"its values are {values.dtype}, not numbers")
-    check_size(values.shape)
-    values = _one_band(values.squeeze(), band)
-    kind = values.dtype.kind
-    missing = np.ma.getmask(values)
-    x = np.asarray(values)
-    with np.errstate(all="ignore"):
-        x = (np.abs(x) if kind == "c" else x).astype(np.float32)
-        if kind == "u":
-            x /= np.iinfo(values.dtype).max
-        if missing.any():
-            x[missing] = np.nan
-        x = _from_scale(x, "amplitude" if kind == "c" else scale, picture=kind == "u")
-    if not (finite := np.isfinite(x)).all():
-        if not finite.any():
-            raise ValueError("every pixel is marked as no data")
-        x[~finite] = np.nan
-    return x
-
-
-def _from_scale(x: np.ndarray, scale: str, picture: bool) -> np.ndarray:
-    if scale == "decibel":
-        return 10 ** ((x - 1) * PICTURE_DECIBELS / 20 if picture else x / 20)
-    if not picture and ((x < 0) & np.isfinite(x)).any():
-        raise ValueError(
-            f"it has negative values, which {scale} cannot have; use --scale=decibel if that is its scale, "
-            "or mark missing pixels as NaN"
-        )
-    return x if scale == "amplitude" else np.sqrt(x) if scale == "intensity" else np.square(x)
-
-
-def _one_band(values: np.ndarray, band: int | None) -> np.ndarray:
-    if values.ndim not in (2, 3) or sorted(values.shape)[-2] < SMALLEST_SIDE:
-        raise ValueError(
-            f"its shape is {values.shape}, not an image of {SMALLEST_SIDE} pixels or more a side"
-        )
-    if values.ndim == 2:
-        return values
-    bands = values if values.shape[0] < values.shape[2] else values.transpose(2, 0, 1)
-    if band is not None:
-        if not 1 <= band <= len(bands):
-            raise ValueError(f"it has bands 1 to {len(bands)}, and no --band={band}")
-        return bands[band - 1]
-    data = np.asarray(bands)
-    slack = 2 if data.dtype == np.uint8 else 0  # grey saved as a colour JPEG
-    if not np.allclose(data[1:], data[:1], rtol=0, atol=slack, equal_nan=True):
-        raise ValueError(f"its {len(bands)} bands differ; choose one with --band, counting from 1")
-    return bands[0]
+    if max(height, width) > LARGEST_SIDE:
+        raise ValueError(f"at {height}×{width} it is past {LARGEST_SIDE} pixels, so a scene and not a chip")
+    if min(height, width) < SMALLEST_SIDE:
+        raise ValueError(f"at {height}×{width} it is not an image of {SMALLEST_SIDE} pixels or more a side")
+    if not 1 <= bands <= MOST_BANDS:
+        raise ValueError(f"it has {bands} bands, and a chip has from 1 to {MOST_BANDS}")
 
 
 def without_alpha(values: np.ndarray) -> np.ndarray:
     """(H, W, colours and alpha) to its colours, masked where they are transparent."""
-    return np.ma.masked_array(
-        values[..., :-1], np.broadcast_to(values[..., -1:] == 0, values[..., :-1].shape)
-    )
+    colours = values[..., :-1]
+    return np.ma.masked_array(colours, np.broadcast_to(np.asarray(values[..., -1:]) == 0, colours.shape))
+
+
+def upright(raster: Raster, orientation: int) -> Raster:
+    """Apply the orientation tag of TIFF and EXIF, whose values 2 to 8 are the flips and quarter turns."""
+    if orientation not in range(2, 9):
+        return raster
+    values = raster.values.swapaxes(0, 1) if orientation >= 5 else raster.values
+    rows = -1 if orientation in (3, 4, 7, 8) else 1
+    columns = -1 if orientation in (2, 3, 6, 7) else 1
+    return raster._replace(values=values[::rows, ::columns], once_ignored="orientation")

@@ -20,16 +20,16 @@ def write_report(workdir: Workdir, folder: Path) -> None:
     run = StoredRun(workdir, folder)
     figures: list[tuple[str, str]] = []
     with matplotlib.rc_context(STYLE):
-        for plate in (*overview(run), *details(run), timings(run)):
-            plate.figure.suptitle(run.title, size=9, color="0.35")
-            png = plate.png()
-            plate.figure.set_layout_engine("none")  # laid out already
-            with replacing(folder / "figures" / f"{plate.name}.pdf", "wb") as file:
-                plate.figure.savefig(file, format="pdf", dpi=200, metadata={"CreationDate": None})
+        for drawn in (*overview(run), *details(run), timings(run)):
+            drawn.figure.suptitle(run.title, size=9, color="0.35")
+            png = drawn.png()
+            drawn.figure.set_layout_engine("none")  # laid out already
+            with replacing(folder / "figures" / f"{drawn.name}.pdf", "wb") as file:
+                drawn.figure.savefig(file, format="pdf", dpi=200, metadata={"CreationDate": None})
             if not figures:
                 with replacing(folder / "accuracy.png", "wb") as file:
                     file.write(png)
-            figures.append(page.figure_section(plate, png))
+            figures.append(page.figure_section(drawn, png))
     tables = []
     for table in all_tables(run):
         table.save(folder / "tables", run.title)

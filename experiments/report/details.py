@@ -10,24 +10,24 @@ from sklearn.manifold import TSNE
 from experiments.report.stored import StoredRun, label
 from experiments.results import variant
 from sarjax.metrics import micro_roc
-from sarjax.report import verdicts
-from sarjax.report.drawing import Plate, colour, legend, panels
+from sarjax.report import predictions
+from sarjax.report.drawing import ReportFigure, colour, legend, panels
 from sarjax.transforms import TASKS, views
 
 
-def details(run: StoredRun) -> Iterator[Plate]:
+def details(run: StoredRun) -> Iterator[ReportFigure]:
     first = run.featured[0]
     fold = f", fold {first['fold']}" if "fold" in first else ""
     cell = (
         f"Seed {first['seed']}{fold}, with {first['n_train']} labels and a pool of {first['n_pool']} chips."
     )
     for draw in (roc, confusion, mistakes, tsne, training):
-        if plate := draw(run):
-            yield plate._replace(caption=f"{plate.caption} {cell}")
+        if drawn := draw(run):
+            yield drawn._replace(caption=f"{drawn.caption} {cell}")
     yield gallery(run)
 
 
-def roc(run: StoredRun) -> Plate:
+def roc(run: StoredRun) -> ReportFigure:
     figure, grid = panels(1, 9, 4.8)
     for index, row in enumerate(run.featured_heads + run.featured[1:]):
         stored = run.predictions(row)
@@ -39,21 +39,21 @@ def roc(run: StoredRun) -> Plate:
     grid[0].set(xlabel="false positive rate", ylabel="true positive rate", xlim=(0, 1), ylim=(0, 1.01))
     grid[0].grid(alpha=0.3)
     legend(figure, grid)
-    return Plate("roc", "ROC curves", "Micro-averaged, with each curve's area.", figure)
+    return ReportFigure("roc", "ROC curves", "Micro-averaged, with each curve's area.", figure)
 
 
-def confusion(run: StoredRun) -> Plate:
-    return verdicts.confusion({label(row): run.predictions(row) for row in run.featured}, run.classes)
+def confusion(run: StoredRun) -> ReportFigure:
+    return predictions.confusion({label(row): run.predictions(row) for row in run.featured}, run.classes)
 
 
-def mistakes(run: StoredRun) -> Plate | None:
+def mistakes(run: StoredRun) -> ReportFigure | None:
     row = run.featured[0]
-    return verdicts.mistakes(
+    return predictions.mistakes(
         label(row), run.predictions(row), run.classes, run.arrays(row, "chips")["pixels"]
     )
 
 
-def tsne(run: StoredRun) -> Plate:
+def tsne(run: StoredRun) -> ReportFigure:
     figure, grid = panels(len(run.featured), 4.2, 4.4)
     for axes, row in zip(grid, run.featured, strict=True):
         stored = run.arrays(row, "projection")
@@ -65,12 +65,12 @@ def tsne(run: StoredRun) -> Plate:
             axes.scatter(*points[stored["labels"] == index, :2].T, s=8, color=colour(index), label=name)
         axes.set(title=variant(row), xticks=[], yticks=[])
     legend(figure, grid)
-    return Plate(
+    return ReportFigure(
         "tsne", "t-SNE of the features", "Up to 1000 test chips, from 50 principal components.", figure
     )
 
 
-def training(run: StoredRun) -> Plate | None:
+def training(run: StoredRun) -> ReportFigure | None:
     curves = {f"{variant(row)} encoder": run.encoder_epochs(row) for row in run.featured}
     curves |= {label(row): run.result(row)["history"]["epochs"] for row in run.featured_heads + run.featured}
     if not (curves := {name: epochs for name, epochs in curves.items() if epochs}):
@@ -83,12 +83,12 @@ def training(run: StoredRun) -> Plate | None:
         axes.set(title=name, xlabel="epoch", ylabel="loss")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     legend(figure, grid)
-    return Plate(
+    return ReportFigure(
         "training", "Training curves", "Where there is validation, its best weights are kept.", figure
     )
 
 
-def gallery(run: StoredRun) -> Plate:
+def gallery(run: StoredRun) -> ReportFigure:
     row = run.featured[0]
     labels, firsts = np.unique(run.predictions(row).labels, return_index=True)
     chips = run.arrays(row, "chips")["pixels"][firsts].astype(np.float32) / 255
@@ -100,4 +100,4 @@ def gallery(run: StoredRun) -> Plate:
     axes.set_yticks(66 * np.arange(len(chips)) + 33, [run.classes[i] for i in labels])
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.set_frame_on(False)
-    return Plate("transforms", "The nine transforms", "One chip of each class.", figure)
+    return ReportFigure("transforms", "The nine transforms", "One chip of each class.", figure)

@@ -10,13 +10,13 @@ from experiments.report.published import published_accuracy
 from experiments.report.stored import StoredRun, label
 from experiments.report.tables import ranked
 from experiments.results import Row, budget, group, spread, variant
-from sarjax.report.drawing import Plate, colour, heat_map, legend, panels
+from sarjax.report.drawing import ReportFigure, colour, heat_map, legend, panels
 
 _SPREAD = "Bars are one standard deviation over seeds and folds."
 _LEVELS = {"shift": "pixels off centre", "speckle": "looks", "thin_pool": "share of the pool"}
 
 
-def overview(run: StoredRun) -> Iterator[Plate]:
+def overview(run: StoredRun) -> Iterator[ReportFigure]:
     """The run's main plot first."""
     if run.about["experiment"] == "ablation":
         yield ablation(run)
@@ -37,7 +37,7 @@ def _curve(axes: Any, x: Any, points: list[list[Row]], **style: Any) -> None:
     axes.errorbar(x, 100 * mean, 100 * np.nan_to_num(deviation), fmt="o-", capsize=2, **style)
 
 
-def robustness(run: StoredRun) -> Plate:
+def robustness(run: StoredRun) -> ReportFigure:
     axis = budget(run.rows)
     rows = [row for row in run.all_rows if row[axis] == run.fullest[0][axis]]
     checks = group(rows, "check")
@@ -57,10 +57,10 @@ def robustness(run: StoredRun) -> Plate:
         axes.grid(alpha=0.3)
     legend(figure, grid)
     caption = f"{_at(run.fullest)} With clutter only, lower is better: the object is gone. {_SPREAD}"
-    return Plate("robustness", "Robustness", caption, figure)
+    return ReportFigure("robustness", "Robustness", caption, figure)
 
 
-def accuracy_by_labels(run: StoredRun) -> Plate:
+def accuracy_by_labels(run: StoredRun) -> ReportFigure:
     axis = budget(run.rows)
     heads = group(run.rows, "head")
     variants = _variants(run.rows)
@@ -79,7 +79,7 @@ def accuracy_by_labels(run: StoredRun) -> Plate:
         axes.set(title=head, xlabel=name, ylabel="test accuracy (%)")
         axes.grid(alpha=0.3)
     legend(figure, grid)
-    return Plate("accuracy_by_k", "Accuracy against the number of labels", _SPREAD, figure)
+    return ReportFigure("accuracy_by_k", "Accuracy against the number of labels", _SPREAD, figure)
 
 
 def _bars(axes: Any, rows: list[Row], column: str, scale: float) -> None:
@@ -108,15 +108,15 @@ def _at(rows: list[Row]) -> str:
     return f"With {rows[0]['n_train']} labels and a pool of {rows[0]['n_pool']} chips."
 
 
-def accuracy_by_head(run: StoredRun) -> Plate:
+def accuracy_by_head(run: StoredRun) -> ReportFigure:
     figure, grid = panels(1, _width(run.fullest), 3.6)
     _bars(grid[0], run.fullest, "accuracy", 100)
     grid[0].set(ylabel="test accuracy (%)", ylim=(0, 102))
     legend(figure, grid)
-    return Plate("accuracy_by_head", "Accuracy by head", f"{_at(run.fullest)} {_SPREAD}", figure)
+    return ReportFigure("accuracy_by_head", "Accuracy by head", f"{_at(run.fullest)} {_SPREAD}", figure)
 
 
-def timings(run: StoredRun) -> Plate:
+def timings(run: StoredRun) -> ReportFigure:
     featured = _variants(run.featured)
     rows = [row for row in run.fullest if variant(row) in featured]
     figure, grid = panels(2, _width(rows), 2.6, columns=1)
@@ -129,10 +129,10 @@ def timings(run: StoredRun) -> Plate:
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
     legend(figure, grid)
     caption = f"{_at(rows)} A neural head's first fit includes compiling."
-    return Plate("timings", "Time to fit and to predict", caption, figure)
+    return ReportFigure("timings", "Time to fit and to predict", caption, figure)
 
 
-def ablation(run: StoredRun) -> Plate:
+def ablation(run: StoredRun) -> ReportFigure:
     order = ranked(run.fullest)
     heads = list(group(run.fullest, "head"))
     metrics = ("accuracy", "precision", "recall", "f1")
@@ -146,4 +146,4 @@ def ablation(run: StoredRun) -> Plate:
     heat_map(axes, 100 * values, names, [*metrics, *(head for (head,) in heads)], ".1f")
     axes.axvline(len(metrics) - 0.5, color="white", linewidth=4)
     caption = f"{_at(run.fullest)} Left: means over heads and seeds (%). Right: each head's accuracy."
-    return Plate("ablation", "Task ablation", caption, figure)
+    return ReportFigure("ablation", "Task ablation", caption, figure)

@@ -11,8 +11,8 @@ import numpy as np
 from data_builder.files import as_text
 from experiments.results import ALL_TASKS, Row, budget, data_title, group, variant
 from experiments.workdir import Workdir
-from sarjax.methods import METHODS
-from sarjax.report.verdicts import Verdicts
+from sarjax.methods import METHODS, Method
+from sarjax.report.predictions import Predictions
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,9 @@ class StoredRun:
         """
 
         def preference(row: Row) -> tuple[bool, bool]:
-            return row.get("tasks", ALL_TASKS) != ALL_TASKS, row["head"] != METHODS[row["method"]].best_head
+            return row.get("tasks", ALL_TASKS) != ALL_TASKS, row["head"] != METHODS.get(
+                row["method"], Method
+            ).best_head
 
         return [min(rows, key=preference) for rows in group(self.fullest, "method").values()]
 
@@ -74,15 +76,17 @@ class StoredRun:
             return dict(stored)
 
     def encoder_epochs(self, row: Row) -> list[dict[str, float]]:
+        if not row["checkpoint"]:  # a user's own method leaves none
+            return []
         return self.workdir.read_json(f"{row['checkpoint']}/config.json")["history"]["epochs"]
 
-    def predictions(self, row: Row) -> Verdicts:
+    def predictions(self, row: Row) -> Predictions:
         with (self.workdir.path / row["predictions"]).open(newline="", encoding="utf-8") as file:
             _, *chips = csv.reader(file)
         index = {as_text(name): i for i, name in enumerate(self.classes)}
         labels, predicted = (np.array([index[chip[column]] for chip in chips]) for column in (1, 2))
         probabilities = np.array([chip[3:] for chip in chips], float)
-        return Verdicts([chip[0] for chip in chips], labels, predicted, probabilities)
+        return Predictions([chip[0] for chip in chips], labels, predicted, probabilities)
 
 
 def label(row: Row) -> str:

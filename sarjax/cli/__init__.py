@@ -15,7 +15,7 @@ ABOUT = {
     "suggest": "choose the chips most worth labelling, and draw them on a contact sheet",
     "fit": "train a model on a label table or on class folders",
     "predict": "classify chips, and say which are unlike the training classes",
-    "evaluate": "score a model on class folders, and write a report",
+    "evaluate": "score a model on labelled chips, and write a report",
     "embed": "write the features of chips",
 }
 
@@ -33,6 +33,26 @@ def _whole(low: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def _bands(text: str) -> tuple[int, ...] | None:
+    return None if text == "all" else tuple(map(_whole(1), text.split(",")))
+
+
+def _add_reading_flags(add: Callable[..., object], has_model: bool) -> None:
+    """A flag that is left out is not among the arguments, so that a model's own setting can stand."""
+    usual = "as in training" if has_model else "amplitude"
+    about = f"amplitude, intensity, decibel, root or iq, for files that do not say ({usual})"
+    add("--scale", default=argparse.SUPPRESS, help=about)
+    usual = "as in training" if has_model else "all"
+    about = f"the bands to read, counting from 1, such as 1,2; or all ({usual})"
+    add("--band", type=_bands, default=argparse.SUPPRESS, help=about)
+    about = "an array's axes, where its shape leaves them in doubt: NHW, CHW, NHWC and so on"
+    add("--axes", default=argparse.SUPPRESS, help=about)
+    about = "the array to read from MATLAB, HDF5 or .npz files; several, such as vv,vh, are bands"
+    add("--variable", type=lambda text: text.split(","), default=argparse.SUPPRESS, help=about)
+    about = "read only the files that match, such as '*_vv.tif'; it may be given again"
+    add("--include", action="append", default=[], metavar="PATTERN", help=about)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -57,13 +77,15 @@ def _parser() -> argparse.ArgumentParser:
     fit("--epochs", type=_whole(1), help="the most that the method trains")
     fit("--seed", type=_whole(0), default=0)
     for add in (suggest, fit):
-        about = "amplitude (the default), intensity, decibel or root, for files that do not say"
-        add("--scale", default="amplitude", help=about)
-        add("--band", type=_whole(1), help="the band to read of a multi-band file, counting from 1")
+        _add_reading_flags(add, has_model=False)
         add("--window", type=_whole(1), help="the side to keep, in pixels; left out, enough for the objects")
     for add in (predict, evaluate, embed):
         add("model", type=_path, metavar="MODEL")
-    evaluate("chips", type=_path, metavar="CLASS_FOLDERS")
+        _add_reading_flags(add, has_model=True)
+    evaluate(
+        "chips", type=_path, metavar="CHIPS", help="a folder of chips with --labels, else of class folders"
+    )
+    evaluate("--labels", type=_path, help="a table of path,label")
     evaluate(
         "--out", type=_path, default="evaluation", metavar="DIR", help="the folder to write (evaluation)"
     )

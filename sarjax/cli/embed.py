@@ -1,20 +1,26 @@
 """`sarjax embed`."""
 
 from argparse import Namespace
+from pathlib import Path
 
 import numpy as np
 
-from data_builder.files import check_replaceable, is_archive_with, replacing
+from data_builder.files import arrays_in, check_replaceable, replacing
+from sarjax.classifier.storage import load_encoder_model
+from sarjax.cli.chips import with_reading_flags
 from sarjax.cli.stream import Stream
-from sarjax.model_file import load_model
 
 FORMAT_VERSION = 1
 
 
+def _is_ours(path: Path) -> bool:
+    return arrays_in(path) == {"features", "paths", "format_version"}
+
+
 def run(arguments: Namespace) -> int:
-    check_replaceable(arguments.out, "a file of features", lambda: is_archive_with(arguments.out, "features"))
-    model = load_model(arguments.model)
-    stream = Stream(arguments.paths, model.reading)
+    check_replaceable(arguments.out, "a file of features", lambda: _is_ours(arguments.out))
+    model = with_reading_flags(load_encoder_model(arguments.model), arguments)
+    stream = Stream(arguments.paths, arguments.include, model)
     names, features = map(np.concatenate, zip(*stream.through(model.encoder.transform), strict=True))
     with replacing(arguments.out, "wb") as file:
         np.savez(file, features=features, paths=names, format_version=FORMAT_VERSION)

@@ -1,23 +1,27 @@
 """`sarjax evaluate`."""
 
 import math
+import sys
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
+from data_builder import folders
 from data_builder.chips import DataError
 from data_builder.files import check_replaceable, write_csv, write_json, write_text
-from data_builder.paths import class_folders, index_classes, loosely
-from data_builder.reading import distinct, report_seen
+from data_builder.folders import Entry
+from data_builder.paths import loosely
+from data_builder.survey import distinct, report_seen, survey
+from data_builder.views import in_paper_view
 from sarjax import metrics
+from sarjax.classifier.model import Answers, Model
+from sarjax.classifier.storage import load_model
 from sarjax.cli import predict
-from sarjax.model import Answers, Model
-from sarjax.model_file import load_model
-from sarjax.report import page, verdicts
+from sarjax.cli.chips import with_reading_flags
+from sarjax.report import page, predictions
 from sarjax.report.table import Table
 
 FORMAT_VERSION = 1
@@ -38,33 +42,33 @@ def run(arguments: Namespace) -> int:
         check_replaceable(
             arguments.out / name, "an evaluation's", lambda: page.is_ours(report, "sarjax evaluation")
         )
-    model = load_model(arguments.model)
-    folders = class_folders(arguments.chips)
-    classes = [str(name) for name in model.fitted_classifier.classes]
-    paths, sizes, alerts = _fresh(model, folders)
+    model = with_reading_flags(load_model(arguments.model), arguments)
+    classes = [str(name) for name in model.classes]
+    chips, sizes, alerts = _fresh(model, _to_test(arguments, model))
     index = {loosely(name): i for i, name in enumerate(classes)}
-    labels = np.array([index.get(loosely(folders[path]), -1) for path in paths])
+    labels = np.array([index.get(loosely(chip.label), -1) for chip in chips])
     if labels.max() < 0:
-        raise DataError(f"no folder in {arguments.chips} is one of the model's classes: {', '.join(classes)}")
-    if others := sorted({folders[path] for path, label in zip(paths, labels, strict=True) if label < 0}):
+        where = arguments.labels or arguments.chips
+        raise DataError(f"no class in {where} is one of the model's classes: {', '.join(classes)}")
+    if others := sorted({chip.label for chip, label in zip(chips, labels, strict=True) if label < 0}):
         alerts.append(f"Not classes of the model, so scored for novelty only: {', '.join(others)}.")
 
-    pixels = model.reading.pixels(paths)
+    pixels = model.pixels([chip.path for chip in chips])
     known = labels >= 0
     answers = model.answer(pixels)
-    names = np.array([p.relative_to(arguments.chips.absolute()).as_posix() for p in paths])
+    names = np.array([chip.name for chip in chips])
     scores = _scores(model, answers, labels, sizes, classes)
     lines = [[about, f"{scores[name]:.2%}"] for name, about in HEADLINES.items() if name in scores]
-    verdict = verdicts.Verdicts.of(names[known], labels[known], answers.probabilities[known])
+    tested = predictions.Predictions.of(names[known], labels[known], answers.probabilities[known])
     sections = [page.table_section(Table("summary", "Summary", [["measure", "value"], *lines]))]
-    sections += verdicts.sections(verdict, classes, pixels[known])
+    sections += predictions.sections(tested, classes, in_paper_view(pixels[known]))
     about = f"{known.sum()} chips of {len(classes)} classes; {model.encoder.method.name} features."
     write_text(report, page.render("sarjax evaluation", about, alerts, sections))
-    rows = zip(predict.rows(names.tolist(), answers, classes), paths, strict=True)
+    rows = zip(predict.rows(names.tolist(), answers, classes), chips, strict=True)
     write_csv(
         arguments.out / "predictions.csv",
         [*predict.COLUMNS, "truth"],
-        ((*row, folders[p]) for row, p in rows),
+        ((*row, chip.label) for row, chip in rows),
     )
     scores = {name: None if math.isnan(value) else value for name, value in scores.items()}
     write_json(arguments.out / "metrics.json", {"format_version": FORMAT_VERSION, "alerts": alerts} | scores)
@@ -72,12 +76,24 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _fresh(model: Model, folders: dict[Path, str]) -> tuple[list[Path], np.ndarray, list[str]]:
+def _to_test(arguments: Namespace, model: Model) -> list[Entry]:
+    """The labelled chips; of a folder that has splits, only those held out."""
+    chips = folders.labelled(arguments.chips, model.reading, arguments.include, arguments.labels)
+    chips = [chip for chip in chips if chip.label]
+    if not chips:
+        raise DataError(f"{arguments.labels} gives no chip a label")
+    if split := folders.held_out_split(chips):
+        print(f"Evaluating on the {split} folder(s) alone", file=sys.stderr)
+        chips = [chip for chip in chips if chip.split == split]
+    return chips
+
+
+def _fresh(model: Model, chips: list[Entry]) -> tuple[list[Entry], np.ndarray, list[str]]:
     """The distinct chips that the model never saw, their sizes, and what a reader must know of the rest."""
-    paths = list(folders)
-    surveyed = model.reading.survey(paths)
+    paths = [chip.path for chip in chips]
+    surveyed = survey(paths, model.reading)
     alerts = []
-    rows = np.array(distinct(paths, surveyed, index_classes(list(folders.values()))[1]), int)
+    rows = np.array(distinct(paths, surveyed, folders.index_classes([chip.label for chip in chips])[1]), int)
     if not len(rows):
         raise DataError("every chip to evaluate is under more than one label")
     if len(rows) < len(paths):
@@ -89,7 +105,7 @@ def _fresh(model: Model, folders: dict[Path, str]) -> tuple[list[Path], np.ndarr
     elif seen.any():
         alerts.append(f"{seen.sum()} chip(s) were in the training set, and are left out.")
         rows = rows[~seen]
-    return [paths[i] for i in rows], np.array([surveyed[i].shape for i in rows]), alerts
+    return [chips[i] for i in rows], np.array([surveyed[i].shape for i in rows]), alerts
 
 
 def _scores(

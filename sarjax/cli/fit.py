@@ -1,59 +1,62 @@
 """`sarjax fit`."""
 
 from argparse import Namespace
-from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
+from data_builder import folders
 from data_builder.chips import DataError
-from data_builder.label_table import LabelTable
-from data_builder.paths import chip_files, class_folders, index_classes
-from sarjax.cli.pool import links_cache, read_pool
-from sarjax.fitting import choose, fit_model
-from sarjax.model_file import check_destination, load_model, save_model
+from data_builder.folders import Entry
+from data_builder.reading import Reading
+from sarjax import plugins
+from sarjax.classifier.fitting import choose, fit_model
+from sarjax.classifier.storage import check_destination, load_model, save_model
+from sarjax.cli.chips import new_reading, pool_cache, read_training_set
+from sarjax.state import UnsavableError
 from sarjax.training.loop import Monitor
 
 
 def run(arguments: Namespace) -> int:
-    choice = choose(arguments.method, arguments.head, arguments.epochs)
+    for role in ("method", "head"):
+        if plugins.is_named(name := getattr(arguments, role)):
+            raise UnsavableError(f"--{role}: {plugins.why_unsavable(role, name)}")
+    method, head = choose(arguments.method, arguments.head, arguments.epochs)
     check_destination(arguments.out)
-    if arguments.labels:
-        paths = chip_files(arguments.chips)
-        names = LabelTable.read(arguments.labels).labels(arguments.chips, paths)
-    else:
-        names = _class_folders(arguments.chips, arguments.unlabeled)
-        paths = list(names)
-    if (count := len(index_classes(list(filter(None, names.values())))[0])) < 2:
-        raise DataError(
-            f"{arguments.labels or arguments.chips} names {count} class(es), and fit needs two or more"
-        )
-    more = [path for folder in arguments.unlabeled for path in chip_files(folder)]
-    pool = read_pool(list(dict.fromkeys(paths + more)), names, arguments)
-    counts = np.bincount(pool.labels[pool.labels >= 0])
-    print("Labels:", ", ".join(f"{name} {count}" for name, count in zip(pool.classes, counts, strict=True)))
+    reading = new_reading(arguments)
+    chips = read_training_set(_entries(arguments, reading), reading, method.takes)
+    counts = np.bincount(chips.labels[chips.labels >= 0])
+    print("Labels:", ", ".join(f"{name} {count}" for name, count in zip(chips.classes, counts, strict=True)))
 
-    with tqdm(
-        desc="Training", total=getattr(choice[0], "epochs", None), unit=" epochs", mininterval=1
-    ) as bar:
-        monitor = Monitor(lambda _: bar.update(), cache=links_cache())
-        model = fit_model(pool, choice, arguments.seed, monitor)
+    with tqdm(desc="Training", total=getattr(method, "epochs", None), unit=" epochs", mininterval=1) as bar:
+        model = fit_model(chips, method, head, arguments.seed, pool_cache(), Monitor(lambda _: bar.update()))
     save_model(model, arguments.out)
-    load_model(arguments.out).answer(pool.pixels[:1])  # proves the file, and compiles a first prediction
+    load_model(arguments.out).answer(chips.pixels[:1])  # proves the file, and compiles a first prediction
     print(f"Wrote {arguments.out}.")
-    if (accuracy := model.fitted_classifier.expected_accuracy) is None:
+    if (accuracy := model.classifier.expected_accuracy) is None:
         print("No accuracy could be estimated from these labels, so its probabilities are not calibrated.")
     else:
         print(f"The training chips suggest an accuracy near {accuracy:.0%}; sarjax evaluate measures it.")
     return 0
 
 
-def _class_folders(root: Path, unlabelled: list[Path]) -> dict[Path, str]:
-    """A folder of unlabelled chips that lies among the class folders is no class."""
+def _entries(arguments: Namespace, reading: Reading) -> list[Entry]:
+    """The chips of the folder, and then those of each `--unlabeled` one."""
     try:
-        names = class_folders(root)
-    except DataError as error:
+        chips = folders.labelled(arguments.chips, reading, arguments.include, arguments.labels)
+    except folders.NoClassError as error:
         raise DataError(f"{error} (with no --labels, folders name the classes)") from error
-    inside = {folder.resolve() for folder in unlabelled}
-    pooled = {name for name in set(names.values()) if (root / name).resolve() in inside}
-    return {path: "" if name in pooled else name for path, name in names.items()}
+    chips = folders.to_train_on(arguments.chips, chips)
+    for folder in arguments.unlabeled:
+        if not arguments.labels and arguments.chips.resolve() in folder.resolve().parents:
+            # A folder of unlabelled chips that lies among the class folders is no class.
+            inside = folder.resolve().relative_to(arguments.chips.resolve()).as_posix()
+            chips = [chip for chip in chips if not chip.name.startswith(f"{inside}/")]
+        listed = {chip.path for chip in chips}
+        more = folders.to_train_on(folder, folders.entries(folder, reading, arguments.include))
+        chips += [chip for chip in more if chip.path not in listed]
+    if (count := len(folders.index_classes([chip.label for chip in chips])[0])) < 2:
+        raise DataError(
+            f"{arguments.labels or arguments.chips} names {count} class(es), and fit needs two or more"
+        )
+    return chips

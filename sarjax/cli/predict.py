@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from data_builder.files import check_replaceable, write_csv
+from sarjax.classifier.model import Answers
+from sarjax.classifier.storage import load_model
+from sarjax.cli.chips import with_reading_flags
 from sarjax.cli.stream import Stream
-from sarjax.model import Answers
-from sarjax.model_file import load_model
 
 COLUMNS = ("path", "label", "probability", "unknown", "novelty")
 
@@ -27,15 +28,14 @@ def _is_predictions(path: Path) -> bool:
 
 def run(arguments: Namespace) -> int:
     check_replaceable(arguments.out, "a table of predictions", lambda: _is_predictions(arguments.out))
-    model = load_model(arguments.model)
-    classes = model.fitted_classifier.classes
-    stream = Stream(arguments.paths, model.reading)
+    model = with_reading_flags(load_model(arguments.model), arguments)
+    stream = Stream(arguments.paths, arguments.include, model)
     counts: Counter[bool] = Counter()
 
     def all_rows() -> Iterator[tuple[Any, ...]]:
         for names, answers in stream.through(model.answer):
             counts.update(answers.unknown.tolist())
-            yield from rows(names, answers, classes)
+            yield from rows(names, answers, model.classes)
 
     write_csv(arguments.out, COLUMNS, all_rows())
     print(

@@ -1,9 +1,9 @@
 """Any number of files through a model, a chunk at a time."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,67 +11,70 @@ import numpy as np
 from tqdm import tqdm
 
 from data_builder.chips import DataError
-from data_builder.paths import chip_files
-from data_builder.reading import Reading
+from data_builder.paths import chip_files, stack_and_index
+from data_builder.reading import Chip
+from data_builder.survey import check_doubts
+from sarjax.classifier.model import CHUNK, EncoderModel
 
-CHUNK = 1024
 T = TypeVar("T")
 
 
 class Stream:
     """The chips that some files and folders hold. Those that cannot be read are named and counted."""
 
-    def __init__(self, paths: Sequence[Path], reading: Reading) -> None:
-        self.reading = reading
-        self.failures = 0
-        self.names: list[str] = []
+    def __init__(self, paths: Sequence[Path], include: Sequence[str], model: EncoderModel) -> None:
+        self._model = model
+        self._files: list[str] = []  # as text, which takes a third of the memory
+        self._failures = 0
+        self._negatives = 0
         for path in paths:
             try:
-                below = len(os.path.join(path.absolute(), ""))  # noqa: PTH118 (a Path for each file is slow)
-                found = (
-                    [f"{path}/{str(chip)[below:]}" for chip in chip_files(path)]
-                    if path.is_dir()
-                    else [str(path)]
-                )
-                self.names += found
+                self._files += map(str, chip_files(path, include, as_given=True) if path.is_dir() else [path])
             except DataError as error:
                 self._fail(error)
 
     def _fail(self, error: DataError) -> None:
-        self.failures += 1
+        self._failures += 1
         tqdm.write(f"error: {error}", file=sys.stderr)
 
-    def _read(self, names: Sequence[str]) -> list[np.ndarray | DataError]:
-        return list(self.reading.each(list(map(Path, names)), self.reading.frame))
+    def _frame(self, chip: Chip) -> tuple[np.ndarray, str]:
+        self._negatives += chip.negatives
+        return self._model.frame(chip), chip.doubt
 
     def through(self, use: Callable[[np.ndarray], T]) -> Iterator[tuple[list[str], T]]:
-        """Each chunk's readable files, and `use` of their pixels. The next chunk is read meanwhile."""
-        chunks = [self.names[start : start + CHUNK] for start in range(0, len(self.names), CHUNK)]
+        """Each chunk's readable chips, and `use` of their pixels. The next chunk is read meanwhile."""
+        chips = self._model.reading.stream(map(Path, self._files), self._frame)
         done = 0
         with (
             ThreadPoolExecutor(1) as reader,
-            tqdm(total=len(self.names), unit=" chips", mininterval=1) as bar,
+            tqdm(total=len(self._files), unit=" chips", mininterval=1) as bar,
         ):
-            ahead = reader.submit(self._read, self.names[:CHUNK])
-            for names, following in zip(chunks, [*chunks[1:], []], strict=False):
-                read = ahead.result()
-                ahead = reader.submit(self._read, following)
+            ahead = reader.submit(list, islice(chips, CHUNK))
+            while read := ahead.result():
+                ahead = reader.submit(list, islice(chips, CHUNK))
                 good = []
-                for name, chip in zip(names, read, strict=True):
+                for name, chip in read:
                     if isinstance(chip, DataError):
                         self._fail(chip)
                     else:
-                        good.append((name, chip))
+                        good.append((str(name), *chip))
                 if good:
-                    yield [name for name, _ in good], use(np.stack([chip for _, chip in good]))
+                    names, pixels, doubts = zip(*good, strict=True)
+                    check_doubts(doubts, self._model.reading)
+                    yield list(names), use(np.stack(pixels))
                 done += len(good)
-                bar.update(len(names))
+                bar.total += sum(
+                    bool(stack_and_index(name)[1]) for name, _ in read
+                )  # a stack's further chips
+                bar.update(len(read))
         if not done:
             raise DataError("no chip could be read")
 
     def status(self) -> int:
-        if self.failures:
+        if self._negatives:
+            print(f"Read {self._negatives} slightly negative pixel(s) as 0.", file=sys.stderr)
+        if self._failures:
             print(
-                f"{self.failures} file(s) or folder(s) could not be read, and have no row.", file=sys.stderr
+                f"{self._failures} file(s) or folder(s) could not be read, and have no row.", file=sys.stderr
             )
-        return int(self.failures > 0)
+        return int(self._failures > 0)

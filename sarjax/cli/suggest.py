@@ -4,14 +4,15 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-import numpy as np
-
+from data_builder import folders
 from data_builder.files import check_replaceable, write_text
 from data_builder.label_table import LabelTable
-from data_builder.paths import chip_files
-from sarjax.chains.grouping import evidence, worth_labelling
-from sarjax.chains.links import linked_pool
-from sarjax.cli.pool import links_cache, read_pool
+from data_builder.views import PAPER_VIEW
+from sarjax.cli.chips import new_reading, pool_cache, read_training_set
+from sarjax.labelling.groups import closest_views, worth_labelling
+from sarjax.matching.config import MatchConfig
+from sarjax.matching.links import links_of
+from sarjax.pool import Pool
 from sarjax.report import page
 
 VIEWS = 4  # of each suggested chip's object, beside it
@@ -23,26 +24,27 @@ def run(arguments: Namespace) -> int:
     sheet = out.with_name(f"{out.stem}-sheet.html")
     check_replaceable(out, "a table", lambda: True)
     check_replaceable(sheet, "a contact sheet", lambda: page.is_ours(sheet))
-    paths = chip_files(arguments.chips)
-    listed = _table(out).labels(root, paths)
-    pool = read_pool(paths, listed, arguments)
+    reading = new_reading(arguments)
+    entries = folders.entries(root, reading, arguments.include)
+    entries = folders.labelled_by_table(root, entries, _table(out), bool(arguments.include))
+    entries = folders.to_train_on(root, entries)
+    chips = read_training_set(entries, reading, PAPER_VIEW)
     print("Linking the chips", file=sys.stderr)
-    order, links = linked_pool(pool.pixels, links_cache())
-    paths = [paths[pool.rows[i]] for i in order]
-    pixels = pool.pixels[order]
-    labels = pool.labels[order]
-    waiting = [row for row, path in enumerate(paths) if path in listed and labels[row] < 0]
-    picks = worth_labelling(links, labels, arguments.count, waiting)
+    pool = Pool(chips.pixels, pool_cache())
+    config = MatchConfig()
+    links = links_of(pool, config)
+    entries = [entries[chips.rows[row]] for row in pool.order]
+    labels = chips.labels[pool.order]
+    pixels = pool.pixels
+    waiting = [row for row, entry in enumerate(entries) if entry.line and labels[row] < 0]
+    picks = worth_labelling(links, labels, arguments.count, config, waiting)
 
     def name(row: int) -> str:
-        return paths[row].relative_to(root).as_posix()
+        return entries[row].name
 
-    strength = np.where(links.mirrored, -np.inf, evidence(links))
     sections = []
     for row in (*waiting, *picks):
-        near = np.flatnonzero((links.first == row) | (links.second == row))
-        near = near[np.argsort(-strength[near])[:VIEWS]]
-        views = [row, *(links.first[near] + links.second[near] - row)]
+        views = [row, *closest_views(links, row, VIEWS, config)]
         images = (page.chip_image(pixels[i], name(i), 256 if i == row else 128) for i in views)
         sections.append((name(row), " ".join(images)))
     about = f"Type each large chip's class into {out.name}. Beside it are the chips most like it."

@@ -12,7 +12,7 @@ from flax import nnx
 from sarjax.models.cnn_1d import Cnn1d
 from sarjax.models.efficientnet import EfficientNet
 from sarjax.models.gan import Gan
-from sarjax.models.layers import Classifier, depth_to_space, glorot, zeros
+from sarjax.models.layers import WithLogits, depth_to_space, glorot, zeros
 from sarjax.models.mobilenet import MobileNet
 from sarjax.models.norm import BatchNorm, Training
 from sarjax.models.resnet import ResNet18
@@ -57,7 +57,7 @@ class Architecture(NamedTuple):
 
 
 def _cnn(features: int, classes: int, *, rngs: nnx.Rngs) -> nnx.Module:
-    return Classifier(Cnn1d(features, rngs=rngs), classes, rngs=rngs)
+    return WithLogits(Cnn1d(features, rngs=rngs), classes, rngs=rngs)
 
 
 def _on_images(body: Callable[..., Any], shift: float, **settings: Any) -> Architecture:
@@ -69,7 +69,7 @@ def _on_images(body: Callable[..., Any], shift: float, **settings: Any) -> Archi
     """
 
     def build(features: int, classes: int, *, rngs: nnx.Rngs) -> nnx.Module:
-        network = Classifier(Unfolded(features, partial(body, **settings), rngs=rngs), classes, rngs=rngs)
+        network = WithLogits(Unfolded(features, partial(body, **settings), rngs=rngs), classes, rngs=rngs)
         network.logits.kernel.set_value(zeros(rngs.params(), network.logits.kernel.shape))
         for _, norm in nnx.iter_modules(network):
             if isinstance(norm, BatchNorm):

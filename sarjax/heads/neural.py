@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sarjax.heads.architectures import ARCHITECTURES
+from sarjax.state import Arrays, filled, network_arrays
 from sarjax.training.inference import infer
 from sarjax.training.loop import Monitor, train
 from sarjax.training.plan import Plan
@@ -18,7 +19,22 @@ from sarjax.training.validation import hold_out_labelled
 
 
 class NeuralHead(ClassifierMixin, BaseEstimator):
-    """A network from `ARCHITECTURES`, trained with early stopping. The defaults are Table 3's."""
+    """A network from `ARCHITECTURES`, trained with early stopping. The defaults are Table 3's.
+
+    Parameters
+    ----------
+    architecture : str
+        A name in `ARCHITECTURES`.
+    epochs, batch_size, learning_rate, patience
+        Of the training.
+    validation : float
+        The share of each class that is held out.
+    random_state : int
+        The seed.
+    """
+
+    predicts_most_probable = True
+    trains_in_epochs = True
 
     def __init__(
         self,
@@ -46,9 +62,9 @@ class NeuralHead(ClassifierMixin, BaseEstimator):
         seed = self.random_state
         self.network_ = build(X.shape[1], len(self.classes_), rngs=nnx.Rngs(seed))
         plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience, averaged=True)
-        held_out = hold_out_labelled(labels, self.validation, seed)
+        self.held_out_ = hold_out_labelled(labels, self.validation, seed)
         self.history_ = train(
-            self.network_, objective, (X, labels), held_out, plan, seed, monitor or Monitor()
+            self.network_, objective, (X, labels), self.held_out_, plan, seed, monitor or Monitor()
         )
         return self
 
@@ -60,6 +76,16 @@ class NeuralHead(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
+
+    def learnt(self) -> Arrays:
+        return network_arrays(self.network_)
+
+    def restore(self, arrays: Arrays, features: int, classes: int) -> Self:
+        self.classes_ = np.arange(classes)
+        self.network_ = filled(
+            ARCHITECTURES[self.architecture].build(features, classes, rngs=nnx.Rngs(0)), arrays
+        )
+        return self
 
 
 def _logits(network: Any, features: jax.Array) -> jax.Array:

@@ -1,4 +1,4 @@
-"""The head of methods whose features begin with a score for each class."""
+"""The head that takes an encoder's own class scores as they are."""
 
 from typing import Any, Self
 
@@ -9,7 +9,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 
 class Readout(ClassifierMixin, BaseEstimator):
-    """Takes the first features as the probabilities of the sorted classes. It learns only their names."""
+    """Takes `Encoding.scores`, the probabilities of the sorted classes, and learns only their names.
+
+    Further columns are ignored.
+    """
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y)
@@ -17,7 +20,9 @@ class Readout(ClassifierMixin, BaseEstimator):
         self.classes_ = np.unique(y)
         scores = X[:, : len(self.classes_)]
         if X.shape[1] < len(self.classes_) or scores.min() < 0 or abs(scores.sum(1) - 1).max() > 1e-3:
-            raise ValueError("readout needs features that begin with each class's probability, as chain's do")
+            raise ValueError(
+                "readout needs each class's probability, as in an encoder's encode(chips).scores"
+            )
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

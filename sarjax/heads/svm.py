@@ -8,6 +8,8 @@ from sklearn.svm import SVC
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sarjax.state import Arrays
+
 SLOPE = 6.0  # log-odds for each unit of margin, chosen by log loss on held-out training chips
 
 
@@ -16,6 +18,11 @@ class LinearSvm(ClassifierMixin, BaseEstimator):
 
     Labels are SVC's votes. Probabilities come from one fixed mapping of the pairwise margins, because Platt
     scaling cannot be fitted on fewer than five examples a class. They rank well, but are not calibrated.
+
+    Parameters
+    ----------
+    C : float
+        The penalty on margin violations, as in `SVC`.
     """
 
     def __init__(self, C: float = 1.0) -> None:
@@ -49,3 +56,12 @@ class LinearSvm(ClassifierMixin, BaseEstimator):
         """Pairwise coupling (Price and others, 1995): p_i is in proportion to 1 / Σ_j odds(j against i)."""
         scores = 1 / np.exp(np.minimum(-SLOPE * self._margins(X), 500)).sum(2)
         return scores / scores.sum(1, keepdims=True)
+
+    def learnt(self) -> Arrays:
+        return {"coef": self.coef_, "intercept": self.intercept_}
+
+    def restore(self, arrays: Arrays, features: int, classes: int) -> Self:
+        self.classes_ = np.arange(classes)
+        self.coef_ = arrays["coef"]
+        self.intercept_ = arrays["intercept"]
+        return self

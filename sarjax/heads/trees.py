@@ -9,18 +9,51 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sarjax.heads.forest import Forest, forest_arrays
+from sarjax.state import Arrays
 
-def random_forest() -> RandomForestClassifier:
-    return RandomForestClassifier(n_estimators=100, n_jobs=-1)
+
+class RandomForest(RandomForestClassifier):
+    """scikit-learn's, with a stored form."""
+
+    predicts_most_probable = True
+
+    def learnt(self) -> Arrays:
+        trees = [estimator.tree_ for estimator in self.estimators_]
+        return forest_arrays(trees, [tree.value[:, 0] / len(trees) for tree in trees])
+
+    def restore(self, arrays: Arrays, features: int, classes: int) -> Forest:
+        return Forest(**arrays)
 
 
-def gradient_boosting() -> GradientBoostingClassifier:
-    """The paper leaves the regularisation open. Sampling features is more accurate here, and far faster."""
-    return GradientBoostingClassifier(n_estimators=100, learning_rate=0.1, max_features="sqrt")
+class GradientBoosting(GradientBoostingClassifier):
+    """scikit-learn's, with a stored form."""
+
+    predicts_most_probable = True
+
+    def learnt(self) -> Arrays:
+        """Each tree adds to one class's logit. With two classes, only the second has trees."""
+        axes = np.eye(len(self.classes_))[-self.estimators_.shape[1] :]
+        trees = [estimator.tree_ for estimator in self.estimators_.flat]
+        values = [self.learning_rate * tree.value[:, 0] * axes[i % len(axes)] for i, tree in enumerate(trees)]
+        return forest_arrays(trees, values) | {"start": np.log(self.init_.class_prior_)}
+
+    def restore(self, arrays: Arrays, features: int, classes: int) -> Forest:
+        return Forest(**arrays)
 
 
 class XGBoost(ClassifierMixin, BaseEstimator):
-    """XGBoost's histogram trees, grown on the GPU when JAX has one. Labels may be of any kind."""
+    """XGBoost's histogram trees, grown on the GPU when JAX has one. Labels may be of any kind.
+
+    Parameters
+    ----------
+    n_estimators : int
+        Rounds of boosting.
+    random_state : int, optional
+        XGBoost's seed.
+    """
+
+    predicts_most_probable = True
 
     def __init__(self, n_estimators: int = 100, random_state: int | None = None) -> None:
         self.n_estimators = n_estimators
@@ -51,3 +84,13 @@ class XGBoost(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
+
+    def learnt(self) -> Arrays:
+        return {"booster": np.frombuffer(self.booster_.save_raw("ubj"), np.uint8)}
+
+    def restore(self, arrays: Arrays, features: int, classes: int) -> Self:
+        import xgboost
+
+        self.classes_ = np.arange(classes)
+        self.booster_ = xgboost.Booster(model_file=bytearray(arrays["booster"]))
+        return self

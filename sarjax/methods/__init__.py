@@ -5,22 +5,23 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from flax import nnx
-
-from sarjax import checkpoint
-from sarjax.methods.base import Encoder, Method
+from sarjax import checkpoint, plugins
+from sarjax.methods.base import Encoder, Encoding, Method
 from sarjax.methods.chain import Chain
 from sarjax.methods.controls import Pixels, Random
+from sarjax.methods.foreign import Foreign
 from sarjax.methods.pretext import Pretext
 from sarjax.methods.registered import Registered
 from sarjax.methods.simclr import Simclr, SimclrUntrained
 from sarjax.methods.supervised import Supervised
+from sarjax.state import State, from_settings
 from sarjax.training.loop import History
 
 __all__ = [
     "METHODS",
     "Chain",
     "Encoder",
+    "Encoding",
     "Method",
     "Pixels",
     "Pretext",
@@ -38,41 +39,62 @@ METHODS: dict[str, type[Method]] = {
     method.name: method
     for method in (Pretext, Simclr, Chain, Random, Pixels, Supervised, SimclrUntrained, Registered)
 }
+_SETTINGS = {field.name for method in METHODS.values() for field in fields(method)}
 
 
-def make_method(name: str, **settings: Any) -> Method:
-    """The named method, with those of the `settings` that it has and that are not None."""
-    if name not in METHODS:
-        raise ValueError(f"unknown method {name!r}; choose from {', '.join(METHODS)}")
-    kind = METHODS[name]
+def make_method(method: Any, **settings: Any) -> Method:
+    """A method of ours, or the user's own.
+
+    Parameters
+    ----------
+    method : str, Method or transformer
+        A name in `METHODS`, `package.module:name`, a `Method`, or a scikit-learn transformer.
+    **settings
+        Such as `epochs`. A method that is named takes those that it has, unless they are None.
+    """
+    if unknown := sorted(settings.keys() - _SETTINGS):
+        raise ValueError(
+            f"no method has the setting {unknown[0]!r}; choose from {', '.join(sorted(_SETTINGS))}"
+        )
+    if isinstance(method, Method):
+        return method
+    if not isinstance(method, str) or plugins.is_named(method):
+        return Foreign.of(plugins.Plugin.of(method))
+    if method not in METHODS:
+        raise ValueError(
+            f"unknown method {method!r}; choose from {', '.join(METHODS)}, or package.module:name"
+        )
+    kind = METHODS[method]
     return kind(**{f.name: settings[f.name] for f in fields(kind) if settings.get(f.name) is not None})
 
 
-def encoder_config(encoder: Encoder) -> dict[str, Any]:
-    """All of an encoder but its arrays, as JSON values."""
-    config = {"method": encoder.method.config(), "history": asdict(encoder.history), "source": encoder.source}
-    return config | {"sizes": getattr(encoder.network, "sizes", {})}
+def encoder_state(encoder: Encoder) -> State:
+    """An encoder's own state, with its method, its history and its source."""
+    own = encoder.state()
+    about = {"method": encoder.method.config(), "history": asdict(encoder.history), "source": encoder.source}
+    return State(about | {"sizes": own.settings}, own.arrays)
 
 
-def blank_encoder(config: dict[str, Any]) -> Encoder:
-    """The encoder that `encoder_config` describes, with its arrays still to be filled."""
-    settings = dict(config["method"])
-    method = METHODS[settings.pop("name")](**settings)
-    network = method.build(rngs=nnx.Rngs(0), **config.get("sizes", {}))
-    return Encoder(method, network, History(**config["history"]), config["source"])
+def restore_encoder(state: State) -> Encoder:
+    """The inverse of `encoder_state`. Only our own methods are ever made, so no stored name can run code."""
+    settings = dict(state.settings["method"])
+    method = from_settings(METHODS[settings.pop("name")], settings)
+    encoder = method.restore(State(state.settings.get("sizes", {}), state.arrays))
+    encoder.history = History(**state.settings["history"])
+    encoder.source = state.settings["source"]
+    return encoder
 
 
 def save_encoder(encoder: Encoder, directory: str | PathLike[str]) -> None:
     """Write an encoder, with its settings and history, to a folder that does not exist yet."""
-    checkpoint.save(Path(directory), checkpoint.arrays_of(encoder.network), encoder_config(encoder))
+    checkpoint.save(Path(directory), encoder_state(encoder))
 
 
 def load_encoder(directory: str | PathLike[str]) -> Encoder:
     """Restore an encoder on this machine's default device, wherever it was trained."""
+    state = checkpoint.restore(Path(directory))
     try:
-        encoder = blank_encoder(checkpoint.read_config(Path(directory)))
-    except (KeyError, TypeError) as error:
-        raise checkpoint.CheckpointError(f"{directory} holds no encoder that this release knows") from error
-    arrays, _ = checkpoint.restore(Path(directory), nnx.to_pure_dict(nnx.state(encoder.network)))
-    nnx.update(encoder.network, arrays)
-    return encoder
+        return restore_encoder(state)
+    except (KeyError, TypeError, ValueError) as error:
+        message = f"{directory} is damaged, or holds no encoder that this release knows: {error!r}"
+        raise checkpoint.CheckpointError(message) from error

@@ -1,16 +1,37 @@
 """What a method is, and the frozen encoder that it gives."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
-import jax
 import numpy as np
-from flax import nnx
 
 from data_builder.chips import centre_crop
-from sarjax.preprocess import CHIP_SIZE, preprocess
-from sarjax.training.inference import infer
+from data_builder.views import PAPER_VIEW, View
+from sarjax.pool import Pool
+from sarjax.state import State
 from sarjax.training.loop import History, Monitor
+
+READOUT = "readout"  # the head that takes an encoder's own class scores as they are
+
+
+class Encoding(NamedTuple):
+    """What an encoder makes of N chips."""
+
+    features: np.ndarray  # (N, features)
+    scores: np.ndarray | None = None  # (N, classes): probabilities, if the encoder has learnt the classes
+
+    def rows(self, rows: Any) -> "Encoding":
+        scores = None if self.scores is None else np.asarray(self.scores[rows])
+        return Encoding(np.asarray(self.features[rows]), scores)
+
+
+class Task(NamedTuple):
+    """All that a method is given. Its arrays are in the pool's order."""
+
+    pool: Pool
+    labels: np.ndarray  # from 0 to K − 1, and −1 for each chip whose label the method may not see
+    seed: int
+    monitor: Monitor
 
 
 @dataclass(frozen=True)
@@ -18,62 +39,83 @@ class Method:
     """A way from chips to an encoder. Its fields are all the settings that its result depends on."""
 
     name: ClassVar[str]
-    best_head: ClassVar[str] = "svm"
+    takes: ClassVar[View] = PAPER_VIEW
     learns_from: ClassVar[Literal["nothing", "pool", "labels", "both"]] = "nothing"
-
-    def build(self, *, rngs: nnx.Rngs) -> nnx.Module:
-        """The untrained encoder network, which maps preprocessed (N, 64, 64) chips to features."""
-        raise NotImplementedError
-
-    def encode(self, network: Any, chips: np.ndarray) -> np.ndarray:
-        """The features of cropped chips."""
-        return infer(_encode, network, chips)
+    best_head: ClassVar[str] = "svm"  # `READOUT` for a method that gives class scores
 
     def fit(
         self,
-        pixels: np.ndarray,
+        pixels: np.ndarray | Pool,
         labels: np.ndarray | None = None,
         *,
         seed: int = 0,
         monitor: Monitor | None = None,
     ) -> "Encoder":
-        """Learn an encoder from (N, H, W) chips on the square-root amplitude scale.
+        """Learn an encoder.
 
-        Only a method that `learns_from` labels, or both, is shown them. For both, −1 means unlabelled.
+        Parameters
+        ----------
+        pixels : ndarray or Pool
+            Chips in the view that the method `takes`. For the paper's view, any (N, H, W) array of at least
+            64×64 on the square-root amplitude scale, whose centres are used.
+        labels : ndarray, optional
+            One for each chip, and −1 for none. A method that does not learn from labels never sees them.
+        seed : int
+            Of the weights, and of every draw.
+        monitor : Monitor, optional
+            For progress, snapshots and devices.
         """
-        if self.learns_from != "nothing" and not len(pixels):
+        pool = pixels if isinstance(pixels, Pool) else Pool(self.checked(pixels))
+        if self.learns_from != "nothing" and not len(pool):
             raise ValueError(f"{self.name} needs chips to learn from")
-        if self.learns_from in ("nothing", "pool"):
-            labels = None
-        elif labels is None or len(labels) != len(pixels):
-            raise ValueError(f"{self.name} needs a label for each of the {len(pixels)} chips")
-        else:
-            labels = self._numbered(np.asarray(labels))
-        network, history = self._train(crop(pixels), labels, seed, monitor or Monitor())
-        return Encoder(self, network, history, {"seed": seed})
+        numbers = np.full(len(pool), -1, np.int32)
+        if self.uses_labels:
+            if labels is None or len(labels) != len(pool):
+                raise ValueError(f"{self.name} needs a label for each of the {len(pool)} chips")
+            numbers = self._numbered(np.asarray(labels))[pool.order]
+        encoder = self._fit(Task(pool, numbers, seed, monitor or Monitor()))
+        encoder.source = {"seed": seed}
+        return encoder
+
+    def _fit(self, task: Task) -> "Encoder":
+        raise NotImplementedError
+
+    def restore(self, state: State) -> "Encoder":
+        """The encoder whose `state` this is."""
+        raise NotImplementedError
+
+    @property
+    def uses_labels(self) -> bool:
+        return self.learns_from in ("labels", "both")
 
     def _numbered(self, labels: np.ndarray) -> np.ndarray:
         """The sorted classes as 0 to K − 1."""
-        given = labels != -1 if self.learns_from == "both" else np.ones(len(labels), bool)
+        given = labels != -1
         classes = np.unique(labels[given])
-        numbers = np.full(len(labels), -1, np.int32)
         if len(classes) < 2:
             raise ValueError(f"{self.name} needs labels of at least two classes, and has {len(classes)}")
+        numbers = np.full(len(labels), -1, np.int32)
         numbers[given] = np.searchsorted(classes, labels[given])
         return numbers
 
-    def _train(
-        self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
-    ) -> tuple[nnx.Module, History]:
-        return self.build(rngs=nnx.Rngs(seed)), History()
+    def checked(self, pixels: np.ndarray) -> np.ndarray:
+        """The chips as this method takes them. Refuses anything that it cannot."""
+        pixels = np.asarray(pixels)
+        if self.takes.bands == "all" and pixels.ndim == 3:
+            pixels = pixels[..., None]
+        axes = "(N, H, W, bands)" if self.takes.bands == "all" else "(N, H, W)"
+        if pixels.ndim != axes.count(",") + 1 or (np.iscomplexobj(pixels) and not self.takes.phase):
+            raise ValueError(f"expected real chips of shape {axes}, got {pixels.dtype} {pixels.shape}")
+        side = self.takes.side_for(min(pixels.shape[1:3]))
+        pixels = np.moveaxis(centre_crop(np.moveaxis(pixels, (1, 2), (-2, -1)), side), (-2, -1), (1, 2))
+        pixels = pixels.astype(np.complex64 if np.iscomplexobj(pixels) else np.float32, copy=False)
+        if len(bad := np.flatnonzero(~np.isfinite(pixels).all(tuple(range(1, pixels.ndim))))):
+            raise ValueError(f"chip {bad[0]} has pixels that are not finite")
+        return pixels
 
-    def check_head(self, head: str) -> None:
-        if head == "readout" != self.best_head:
-            raise ValueError(f"readout needs class scores as features, which {self.name} does not give")
-
-    def expected_accuracy(self, network: Any, history: History) -> float | None:
-        """For a method that learns from labels: its own estimate, if it has one, of accuracy on new chips."""
-        return None
+    def check_head(self, head: object) -> None:
+        if head == READOUT != self.best_head:
+            raise ValueError(f"{READOUT} needs class scores, which {self.name} does not give")
 
     @property
     def note(self) -> str:
@@ -88,34 +130,39 @@ class Method:
         return {"name": self.name, **asdict(self)}
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, kw_only=True)
 class Encoder:
-    """A frozen network, with the method and the training that made it."""
+    """What a method has learnt, with the training that made it. Each method has its own kind."""
 
     method: Method
-    network: nnx.Module
-    history: History
+    history: History = field(default_factory=History)
     source: dict[str, Any] = field(default_factory=dict)  # where its chips came from, if recorded
+
+    def encode(self, pixels: np.ndarray) -> Encoding:
+        """Of chips in the view that it `takes`. A chip's encoding does not depend on the other chips."""
+        return self._encode(self.method.checked(pixels))
+
+    def transform(self, pixels: np.ndarray) -> np.ndarray:
+        """The (N, features) of these chips."""
+        return self.encode(pixels).features
+
+    def _encode(self, pixels: np.ndarray) -> Encoding:
+        raise NotImplementedError
+
+    def state(self) -> State:
+        """All that `method.restore` needs."""
+        raise NotImplementedError
+
+    @property
+    def takes(self) -> View:
+        return self.method.takes
 
     @property
     def expected_accuracy(self) -> float | None:
-        return self.method.expected_accuracy(self.network, self.history)
+        """For one that has learnt from labels: its own estimate, if it has one, of accuracy on new chips."""
+        return None
 
-    def transform(self, pixels: np.ndarray) -> np.ndarray:
-        """The (N, features) of (N, H, W) chips. A chip's features do not depend on the other chips."""
-        return self.method.encode(self.network, crop(pixels))
-
-
-def _encode(network: Any, chips: jax.Array) -> jax.Array:
-    return network(jax.vmap(preprocess)(chips))
-
-
-def crop(pixels: np.ndarray) -> np.ndarray:
-    """The central 64×64 of (N, H, W) chips, as float32. Refuses anything a network cannot take."""
-    pixels = np.asarray(pixels)
-    if pixels.ndim != 3 or np.iscomplexobj(pixels):
-        raise ValueError(f"expected real chips of shape (N, H, W), got {pixels.dtype} {pixels.shape}")
-    chips = centre_crop(pixels, CHIP_SIZE).astype(np.float32, copy=False)
-    if len(bad := np.flatnonzero(~np.isfinite(chips).all((1, 2)))):
-        raise ValueError(f"chip {bad[0]} has pixels that are not finite")
-    return chips
+    @property
+    def novelty(self) -> str:
+        """The kind of novelty that suits it, from `sarjax.classifier.novelty.KINDS`."""
+        return "match"

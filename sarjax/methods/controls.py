@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import jax
 from flax import nnx
 
-from sarjax.methods.base import Method
+from sarjax.methods.network import NetworkMethod
 from sarjax.models.pretext_cnn import PretextEncoder
 
 
 @dataclass(frozen=True)
-class Random(Method):
+class Random(NetworkMethod):
     """The pretext encoder with the weights that the same seed would start training from."""
 
     name = "random"
@@ -25,7 +25,7 @@ class _Flatten(nnx.Module):
 
 
 @dataclass(frozen=True)
-class Pixels(Method):
+class Pixels(NetworkMethod):
     """The 4096 preprocessed pixels themselves."""
 
     name = "pixels"

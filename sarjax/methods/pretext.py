@@ -6,14 +6,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
 
-from sarjax.methods.base import Method
+from sarjax.methods.base import Task
+from sarjax.methods.network import NetworkMethod
 from sarjax.models.pretext_cnn import PretextEncoder, PretextNetwork
 from sarjax.preprocess import preprocess
 from sarjax.training.classification import cross_entropy
-from sarjax.training.loop import History, Monitor, train
+from sarjax.training.loop import History, train
 from sarjax.training.plan import Plan
 from sarjax.training.step import Batch, Objective
 from sarjax.training.validation import hold_out_pool
@@ -37,12 +37,22 @@ class PretextObjective(Objective):
 
 
 @dataclass(frozen=True)
-class Pretext(Method):
-    """Section 3.3: Table 2's network, Adam, and early stopping on chips held out of the pool."""
+class Pretext(NetworkMethod):
+    """Section 3.3: Table 2's network, Adam, and early stopping on chips held out of the pool.
+
+    Parameters
+    ----------
+    tasks : tuple of str
+        The transforms to tell apart, or groups of them.
+    epochs, batch_size, learning_rate, patience
+        Of the training. A batch is so many chips, each with all its views.
+    validation : float
+        The share of the pool that is held out.
+    """
 
     tasks: tuple[str, ...] = TASKS
     epochs: int = 60
-    batch_size: int = 16  # chips, each with all its views
+    batch_size: int = 16
     learning_rate: float = 1e-3
     patience: int = 5
     validation: float = 0.15
@@ -56,15 +66,16 @@ class Pretext(Method):
     def build(self, *, rngs: nnx.Rngs) -> nnx.Module:
         return PretextEncoder(rngs=rngs)
 
-    def _train(
-        self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
-    ) -> tuple[nnx.Module, History]:
+    def _train(self, task: Task) -> tuple[nnx.Module, History]:
         if len(self.tasks) == 1:
-            return super()._train(chips, labels, seed, monitor)
-        network = PretextNetwork(len(self.tasks), rngs=nnx.Rngs(seed))
+            return super()._train(task)
+        chips = task.pool.pixels
+        network = PretextNetwork(len(self.tasks), rngs=nnx.Rngs(task.seed))
         plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience)
-        held_out = hold_out_pool(len(chips), self.validation, seed)
-        history = train(network, PretextObjective(self.tasks), (chips,), held_out, plan, seed, monitor)
+        held_out = hold_out_pool(len(chips), self.validation, task.seed)
+        history = train(
+            network, PretextObjective(self.tasks), (chips,), held_out, plan, task.seed, task.monitor
+        )
         return network.encoder, history
 
     @property

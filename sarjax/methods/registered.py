@@ -1,47 +1,77 @@
 """The control for `chain`: the nearest labelled chips after registration, with no chains and no network."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
-from flax import nnx
 
-from sarjax.calibration import tempered
-from sarjax.chains.exemplars import Exemplars
-from sarjax.chains.links import linked_pool
-from sarjax.chains.matching import centred_images
-from sarjax.chains.teacher import framing_for
-from sarjax.methods.base import Method
-from sarjax.training.loop import History, Monitor
-
-
-class Neighbours(nnx.Module):
-    def __init__(self, exemplars: Exemplars) -> None:
-        self.exemplars = exemplars
-
-    @property
-    def sizes(self) -> dict[str, int]:
-        return {"exemplars": len(self.exemplars)}
+from sarjax import calibration
+from sarjax.matching.config import MatchConfig
+from sarjax.matching.exemplars import Exemplars
+from sarjax.matching.gallery import centred_images
+from sarjax.matching.links import links_of
+from sarjax.matching.spreading import framing_for
+from sarjax.methods.base import READOUT, Encoder, Encoding, Method, Task
+from sarjax.state import State, nested, part
 
 
 @dataclass(frozen=True)
 class Registered(Method):
-    """Its features are a softmax of each class's matches. The pool only shows which chips are bland."""
+    """Its features are a softmax of each class's matches, and its scores are those, calibrated.
+
+    Parameters
+    ----------
+    softness : float
+        Of that softmax, in units of correlation.
+    matching : MatchConfig
+        How chips are matched. The pool only shows which of them are bland.
+    """
+
+    softness: float = 0.03
+    matching: MatchConfig = field(default_factory=MatchConfig)
 
     name = "registered"
-    best_head = "readout"
+    best_head = READOUT
     learns_from = "both"
 
-    def build(self, *, rngs: nnx.Rngs, exemplars: int = 0) -> Neighbours:
-        return Neighbours(Exemplars(exemplars))
+    def _fit(self, task: Task) -> "RegisteredEncoder":
+        links = links_of(task.pool, self.matching)
+        rows = np.flatnonzero(task.labels >= 0)
+        labels = task.labels[rows]
+        images = centred_images(task.pool.pixels, framing_for(links, self.matching))
+        exemplars = Exemplars.of(images, task.labels, links, self.matching, mirrored=False)
+        correct = exemplars.trial(images[rows], labels, links.background[rows])
+        encoder = RegisteredEncoder(exemplars, self.softness, method=self)
+        if len(correct):
+            first = slice(self.matching.trial_chips)
+            logits = exemplars.match(images[first], links.background[first]).by_class(exemplars.classes)
+            encoder.accuracy = calibration.estimated_accuracy(correct, exemplars.classes)
+            encoder.temperature = calibration.temperature_for(logits / self.softness, encoder.accuracy)
+        return encoder
 
-    def _train(
-        self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
-    ) -> tuple[nnx.Module, History]:
-        order, links = linked_pool(chips, monitor.cache)
-        images = centred_images(chips[order], framing_for(links))
-        return Neighbours(Exemplars.of(images, labels[order], links, mirrored=False)), History()
+    def restore(self, state: State) -> "RegisteredEncoder":
+        exemplars = Exemplars.restore(part(state.arrays, "exemplars"), self.matching)
+        temperature = state.settings.get("temperature", 1.0)  # formats 1 and 2 left calibration to the head
+        return RegisteredEncoder(
+            exemplars, self.softness, temperature, state.settings.get("accuracy"), method=self
+        )
 
-    def encode(self, network: Any, chips: np.ndarray) -> np.ndarray:
-        exemplars = network.exemplars
-        return tempered(exemplars.match(exemplars.centre(chips)).by_class(exemplars.classes), 0.03)
+
+@dataclass(eq=False)
+class RegisteredEncoder(Encoder):
+    exemplars: Exemplars
+    softness: float
+    temperature: float = 1.0
+    accuracy: float | None = None
+
+    def _encode(self, pixels: np.ndarray) -> Encoding:
+        matches = self.exemplars.match(self.exemplars.centre(pixels))
+        logits = matches.by_class(self.exemplars.classes) / self.softness
+        return Encoding(calibration.tempered(logits, 1), calibration.tempered(logits, self.temperature))
+
+    def state(self) -> State:
+        settings = {"temperature": self.temperature, "accuracy": self.accuracy}
+        return State(settings, nested(exemplars=self.exemplars.arrays()))
+
+    @property
+    def expected_accuracy(self) -> float | None:
+        return self.accuracy

@@ -10,12 +10,13 @@ import numpy as np
 import optax
 from flax import nnx
 
-from sarjax.methods.base import Method
+from sarjax.methods.base import Task
+from sarjax.methods.network import NetworkMethod
 from sarjax.models.layers import Dense
 from sarjax.models.norm import BatchNorm, Training
 from sarjax.models.resnet import ResNet18
 from sarjax.preprocess import preprocess
-from sarjax.training.loop import History, Monitor, train
+from sarjax.training.loop import History, train
 from sarjax.training.plan import Plan
 from sarjax.training.step import Batch, Objective
 from sarjax.transforms import TASKS, views
@@ -46,7 +47,7 @@ class SimclrObjective(Objective):
 
     temperature: float = 0.5
 
-    bulky = True
+    memory_heavy = True
 
     def loss(self, network: Any, batch: Batch, training: bool) -> tuple[jax.Array, jax.Array]:
         pairs = jax.vmap(two_views)(jax.vmap(preprocess)(batch.arrays[0]), batch.keys)
@@ -65,7 +66,7 @@ class SimclrObjective(Objective):
 
 
 @dataclass(frozen=True)
-class SimclrUntrained(Method):
+class SimclrUntrained(NetworkMethod):
     """SimCLR's ResNet-18 with the weights that the same seed would start training from."""
 
     name = "simclr_untrained"
@@ -77,12 +78,25 @@ class SimclrUntrained(Method):
 
 @dataclass(frozen=True)
 class Simclr(SimclrUntrained):
-    """Contrastive pretraining of a one-channel ResNet-18, for a fixed number of epochs."""
+    """Contrastive pretraining of a one-channel ResNet-18, for a fixed number of epochs.
+
+    Parameters
+    ----------
+    epochs : int
+    batch_size : int
+        Or half the pool, if that is less.
+    learning_rate : float
+        For a batch of 256, and in proportion for others.
+    warmup_epochs : int
+        Or half the epochs, if that is less.
+    temperature : float
+        Of NT-Xent.
+    """
 
     epochs: int = 200
-    batch_size: int = 64  # or half the pool, if that is less
-    learning_rate: float = 0.3  # for a batch of 256, and in proportion for others
-    warmup_epochs: int = 10  # or half the epochs, if that is less
+    batch_size: int = 64
+    learning_rate: float = 0.3
+    warmup_epochs: int = 10
     temperature: float = 0.5
 
     name = "simclr"
@@ -97,11 +111,10 @@ class Simclr(SimclrUntrained):
             self.epochs, size, self.learning_rate * size / 256, warmup_epochs=warmup, whole_batches=True
         )
 
-    def _train(
-        self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
-    ) -> tuple[nnx.Module, History]:
+    def _train(self, task: Task) -> tuple[nnx.Module, History]:
+        chips = task.pool.pixels
         plan = self.plan(len(chips))
-        network = SimclrNetwork(rngs=nnx.Rngs(seed))
+        network = SimclrNetwork(rngs=nnx.Rngs(task.seed))
         objective = SimclrObjective(self.temperature)
         nothing = np.zeros(len(chips), bool)
-        return network.encoder, train(network, objective, (chips,), nothing, plan, seed, monitor)
+        return network.encoder, train(network, objective, (chips,), nothing, plan, task.seed, task.monitor)

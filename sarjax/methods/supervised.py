@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
-import numpy as np
 from flax import nnx
 
-from sarjax.methods.base import Method
-from sarjax.models.layers import Classifier
+from sarjax.methods.base import Task
+from sarjax.methods.network import NetworkMethod
+from sarjax.models.layers import WithLogits
 from sarjax.models.resnet import ResNet18
 from sarjax.preprocess import preprocess
 from sarjax.training.classification import Classification
-from sarjax.training.loop import History, Monitor, train
+from sarjax.training.loop import History, train
 from sarjax.training.plan import Plan
 from sarjax.training.step import Batch
 from sarjax.training.validation import hold_out_labelled
@@ -20,7 +20,7 @@ from sarjax.training.validation import hold_out_labelled
 
 @dataclass(frozen=True)
 class ChipClassification(Classification):
-    bulky = True
+    memory_heavy = True
 
     def loss(self, network: Any, batch: Batch, training: bool) -> tuple[jax.Array, jax.Array]:
         chips, labels = batch.arrays
@@ -28,8 +28,16 @@ class ChipClassification(Classification):
 
 
 @dataclass(frozen=True)
-class Supervised(Method):
-    """Cross-entropy, Adam and early stopping, with no augmentation. It gives the 512 pooled features."""
+class Supervised(NetworkMethod):
+    """Cross-entropy, Adam and early stopping, with no augmentation. It gives the 512 pooled features.
+
+    Parameters
+    ----------
+    epochs, batch_size, learning_rate, patience
+        Of the training.
+    validation : float
+        The share of each class that is held out.
+    """
 
     epochs: int = 60
     batch_size: int = 32
@@ -44,16 +52,13 @@ class Supervised(Method):
     def build(self, *, rngs: nnx.Rngs) -> nnx.Module:
         return ResNet18(rngs=rngs)
 
-    def _train(
-        self, chips: np.ndarray, labels: Any, seed: int, monitor: Monitor
-    ) -> tuple[nnx.Module, History]:
-        rngs = nnx.Rngs(seed)
-        network = Classifier(self.build(rngs=rngs), int(labels.max()) + 1, rngs=rngs)
+    def _train(self, task: Task) -> tuple[nnx.Module, History]:
+        chips = task.pool.pixels[task.labels >= 0]
+        labels = task.labels[task.labels >= 0]
+        rngs = nnx.Rngs(task.seed)
+        network = WithLogits(self.build(rngs=rngs), int(labels.max()) + 1, rngs=rngs)
         plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience)
-        held_out = hold_out_labelled(labels, self.validation, seed)
+        held_out = hold_out_labelled(labels, self.validation, task.seed)
         return network.body, train(
-            network, ChipClassification(), (chips, labels), held_out, plan, seed, monitor
+            network, ChipClassification(), (chips, labels), held_out, plan, task.seed, task.monitor
         )
-
-    def expected_accuracy(self, network: Any, history: History) -> float | None:
-        return history.val_accuracy

@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from sarjax.models.convolution import convolve
 from sarjax.models.layers import Mlp, glorot, zeros
 from sarjax.models.norm import Training
-from sarjax.models.pooling import max_pool
 from sarjax.models.pretext_cnn import CHANNELS, HIDDEN
+from sarjax.ops.convolution import convolve
+from sarjax.ops.pooling import max_pool
 
 LIMIT = 2.0  # standard deviations
 

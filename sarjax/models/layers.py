@@ -10,11 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from sarjax.models.convolution import convolve
 from sarjax.models.norm import BatchNorm, Training
-
-_FEW_ROWS = 32
-_LARGE_KERNEL = 2**17
+from sarjax.ops.convolution import convolve
+from sarjax.ops.dense import product
 
 
 def glorot(key: jax.Array, shape: Sequence[int], dtype: Any = np.float32) -> jax.Array:
@@ -33,21 +31,6 @@ def zeros(key: jax.Array, shape: Sequence[int], dtype: Any = np.float32) -> jax.
     return jax.device_put(np.zeros(shape, dtype))
 
 
-@jax.custom_vjp
-def _few_rows_product(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    return x @ kernel
-
-
-def _few_rows_back(kept: tuple[jax.Array, jax.Array], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """On a CPU, XLA repacks a product's right side, so barriers hold the kernel on the left."""
-    x, kernel = kept
-    fixed = jax.lax.optimization_barrier
-    return fixed(kernel @ fixed(grad.T)).T, fixed(x.T) @ grad
-
-
-_few_rows_product.defvjp(lambda x, kernel: (x @ kernel, (x, kernel)), _few_rows_back)
-
-
 class Dense(nnx.Module):
     """(N, inputs) to (N, outputs)."""
 
@@ -56,9 +39,7 @@ class Dense(nnx.Module):
         self.bias = nnx.Param(zeros(rngs.params(), (outputs,)))
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        kernel = self.kernel[...]
-        lopsided = len(x) <= _FEW_ROWS and kernel.size >= _LARGE_KERNEL and jax.default_backend() == "cpu"
-        return (_few_rows_product if lopsided else jnp.matmul)(x, kernel) + self.bias[...][None]
+        return product(x, self.kernel[...]) + self.bias[...][None]
 
 
 class Mlp(nnx.Module):
@@ -96,7 +77,7 @@ class ConvNorm(nnx.Module):
         return self.norm(convolve(x, self.kernel[...], self.stride), training)
 
 
-class Classifier(nnx.Module):
+class WithLogits(nnx.Module):
     """A body that gives `body.features` numbers for each example, and a dense layer that gives logits."""
 
     def __init__(self, body: Any, classes: int, *, rngs: nnx.Rngs) -> None:

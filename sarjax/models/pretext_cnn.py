@@ -5,8 +5,8 @@ from itertools import pairwise
 import jax
 from flax import nnx
 
-from sarjax.models.conv_pool import fast_stack, plain_stack
 from sarjax.models.layers import Mlp, glorot, zeros
+from sarjax.ops.conv_pool import conv_pool_stack
 
 CHANNELS = (1, 16, 32, 64, 128)
 FEATURES = 2048
@@ -21,9 +21,8 @@ class PretextEncoder(nnx.Module):
         self.biases = nnx.List([nnx.Param(zeros(rngs.params(), (out,))) for out in CHANNELS[1:]])
 
     def __call__(self, chips: jax.Array) -> jax.Array:
-        stack = fast_stack if jax.default_backend() == "cpu" else plain_stack
         stages = [(kernel[...], bias[...]) for kernel, bias in zip(self.kernels, self.biases, strict=True)]
-        return stack(chips[..., None], stages).reshape(len(chips), -1)
+        return conv_pool_stack(chips[..., None], stages).reshape(len(chips), -1)
 
 
 class PretextNetwork(nnx.Module):

@@ -5,7 +5,7 @@ from flax import nnx
 
 from sarjax.models.layers import ConvNorm
 from sarjax.models.norm import Training
-from sarjax.models.pooling import max_pool
+from sarjax.ops.pooling import max_pool
 
 BLOCKS = ((64, 1), (64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), (512, 1))  # channels, stride
 

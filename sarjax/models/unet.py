@@ -8,7 +8,7 @@ from flax import nnx
 
 from sarjax.models.layers import ConvNorm, depth_to_space, glorot, zeros
 from sarjax.models.norm import Training
-from sarjax.models.pooling import max_pool
+from sarjax.ops.pooling import max_pool
 
 LEVELS = 4
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.titlesize": 9, "pdf.fonttype": 42}
 
 
-class Plate(NamedTuple):
+class ReportFigure(NamedTuple):
     name: str
     title: str
     caption: str

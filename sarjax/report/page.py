@@ -13,7 +13,7 @@ from PIL import Image
 from sarjax.report.table import Table
 
 if TYPE_CHECKING:
-    from sarjax.report.drawing import Plate
+    from sarjax.report.drawing import ReportFigure
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: white; max-width: 72rem;
@@ -39,9 +39,9 @@ def chip_image(pixels: np.ndarray, name: str, width: int) -> str:
     return _image(png.getvalue(), name, width)
 
 
-def figure_section(plate: "Plate", png: bytes) -> tuple[str, str]:
-    image = _image(png, plate.title, round(100 * plate.figure.get_figwidth()))
-    return plate.title, f"<p>{escape(plate.caption)}</p>{image}"
+def figure_section(drawn: "ReportFigure", png: bytes) -> tuple[str, str]:
+    image = _image(png, drawn.title, round(100 * drawn.figure.get_figwidth()))
+    return drawn.title, f"<p>{escape(drawn.caption)}</p>{image}"
 
 
 def table_section(table: Table) -> tuple[str, str]:

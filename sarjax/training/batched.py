@@ -1,4 +1,4 @@
-"""The engine for accelerators and bulky steps: runs are lanes of one program, which loops over steps.
+"""The engine for accelerators and memory_heavy steps: runs are lanes of one program, which loops over steps.
 
 The data stays on the device, and the host waits once an epoch. Given several devices, each batch is split
 over them; XLA then adds up gradients and batch statistics, and gathers negatives, over the whole batch.

@@ -3,17 +3,18 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 from flax import nnx
 
-from sarjax import checkpoint
+from sarjax.state import State, as_tree, tree_arrays
 from sarjax.training.batched import Batched
 from sarjax.training.plan import Plan, Step, steps_over
+from sarjax.training.snapshots import Snapshots
 from sarjax.training.step import Arrays, Carry, Objective, flatten
 from sarjax.training.stepwise import Stepwise
 
@@ -43,18 +44,25 @@ class History:
 
 @dataclass(frozen=True)
 class Monitor:
-    """Watches a training and says where it runs. Nothing here changes its result beyond rounding."""
+    """What a caller may attach to a training. Nothing here changes its result beyond rounding.
+
+    Parameters
+    ----------
+    on_epoch : callable
+        Called with the `History` after each epoch.
+    snapshots : Snapshots, optional
+        Where to save progress, and to resume from.
+    devices : tuple of jax.Device
+        To split each batch over. Left out, it stays on the default device.
+    """
 
     on_epoch: Callable[[History], object] = lambda history: None
-    snapshots: Path | None = None  # a folder for this training alone, to resume from if it is killed
-    snapshot_seconds: float = 60.0
-    cache: Path | None = None  # a folder, shared between trainings, for work that needs no labels
-    devices: tuple[Any, ...] = ()  # to split each batch over; left out, it stays on the default device
-    trainer: Callable[["Run"], None] | None = None  # takes the run over, as `side_by_side` does
+    snapshots: Snapshots | None = None
+    devices: tuple[Any, ...] = ()
 
 
 @dataclass(eq=False)
-class Run:
+class TrainingRun:
     """One network's training, and how far it has come."""
 
     network: nnx.Module
@@ -102,6 +110,12 @@ class Run:
         return better
 
 
+# What trains a run in this thread. `side_by_side` sets one that waits for its fellow runs.
+TRAINER: ContextVar[Callable[[TrainingRun], None]] = ContextVar(
+    "trainer", default=lambda run: train_runs([run])
+)
+
+
 def train(
     network: nnx.Module,
     objective: Objective,
@@ -116,36 +130,32 @@ def train(
     The weights with the best validation loss are kept. With no row held out, every epoch runs and the last
     weights are kept. Raises `DivergedError` on a non-finite loss.
     """
-    run = Run(network, objective, data, held_out, plan, seed, monitor)
-    if monitor.trainer:
-        monitor.trainer(run)
-    else:
-        train_runs([run])
+    run = TrainingRun(network, objective, data, held_out, plan, seed, monitor)
+    TRAINER.get()(run)
     if run.diverged:
         raise DivergedError(f"the loss is not finite in epoch {len(run.history.epochs) + 1}")
     return run.history
 
 
-def make_engine(runs: Sequence[Run]) -> Stepwise | Batched:
+def make_engine(runs: Sequence[TrainingRun]) -> Stepwise | Batched:
     """What takes the steps of these runs, which are of one `kind`."""
     first = runs[0]
     alone = len(runs) == 1 and not first.monitor.devices
-    if alone and jax.default_backend() == "cpu" and not first.objective.bulky:
+    if alone and jax.default_backend() == "cpu" and not first.objective.memory_heavy:
         return Stepwise(first.network, first.data, first.objective, first.plan)
     networks = [run.network for run in runs]
     data = [run.data for run in runs]
     return Batched(networks, data, first.objective, first.plan, first.monitor.devices)
 
 
-def train_runs(runs: Sequence[Run]) -> None:
+def train_runs(runs: Sequence[TrainingRun]) -> None:
     """Train runs of one `kind`. Each stops, and resumes, as it would alone."""
     clock = saved = time.perf_counter()
     engine = make_engine(runs)
     for lane, run in enumerate(runs):
-        if run.monitor.snapshots and (snapshot := checkpoint.latest_snapshot(run.monitor.snapshots)):
-            carry, stored = checkpoint.restore(snapshot, tuple(engine.carry_of(lane)))
-            engine.resume(lane, Carry(*carry))
-            run.history = History(**stored)
+        if run.monitor.snapshots and (snapshot := run.monitor.snapshots.latest()):
+            engine.resume(lane, Carry(*as_tree(snapshot.arrays, tuple(engine.carry_of(lane)))))
+            run.history = History(**snapshot.settings)
 
     while going := [(lane, run) for lane, run in enumerate(runs) if run.going]:
         training, validation = zip(*(run.next_epoch() for run in runs), strict=True)
@@ -157,14 +167,13 @@ def train_runs(runs: Sequence[Run]) -> None:
         engine.keep(better)
         before = clock
         clock = time.perf_counter()
-        due = clock - saved >= runs[0].monitor.snapshot_seconds
+        unsaved = clock - saved
         for lane, run in going:
             if not run.diverged:
                 run.history.seconds += clock - before
-                if due and run.monitor.snapshots:
-                    epoch = len(run.history.epochs) - 1
-                    carry = tuple(engine.carry_of(lane))
-                    checkpoint.save_snapshot(run.monitor.snapshots, epoch, carry, asdict(run.history))
+                if (snapshots := run.monitor.snapshots) and unsaved >= snapshots.seconds:
+                    state = State(asdict(run.history), tree_arrays(tuple(engine.carry_of(lane))))
+                    snapshots.save(len(run.history.epochs) - 1, state)
                     saved = time.perf_counter()
                 run.monitor.on_epoch(run.history)
 

@@ -34,7 +34,7 @@ class Objective:
     # Whether examples never interact (no batch statistics, no negatives) and a batch is worth splitting.
     splittable: ClassVar[bool] = False
     # Whether a step needs so much scratch memory that a CPU should loop over steps in one call, to reuse it.
-    bulky: ClassVar[bool] = False
+    memory_heavy: ClassVar[bool] = False
 
     def loss(self, network: Any, batch: Batch, training: bool) -> tuple[jax.Array, jax.Array]:
         """Each example's loss and accuracy, both of shape (B,)."""

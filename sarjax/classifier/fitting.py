@@ -1,0 +1,71 @@
+"""From a user's chips and labels to a `Model`, for the estimators and the command alike."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_builder.training_set import TrainingSet
+from sarjax.classifier import novelty
+from sarjax.classifier.calibrated import SPARE_CHIPS, Classifier, Evidence
+from sarjax.classifier.head import HeadChoice
+from sarjax.classifier.model import EncoderModel, Model
+from sarjax.heads import HeadName, resolve_head
+from sarjax.methods import Encoding, Method, make_method
+from sarjax.methods.base import Task
+from sarjax.pool import Pool
+from sarjax.training.loop import Monitor
+
+
+def choose(method: Any, head: Any, epochs: int | None, **settings: Any) -> tuple[Method, HeadName]:
+    """Check a user's choices. No head means the method's best."""
+    if epochs is not None and epochs < 1:
+        raise ValueError(f"epochs must be at least 1, not {epochs}")
+    chosen = make_method(method, epochs=epochs, **settings)
+    resolved = resolve_head(chosen.best_head if head is None else head)
+    chosen.check_head(resolved)
+    return chosen, resolved
+
+
+def fit_encoder_model(chips: TrainingSet, method: Method, seed: int, cache: Path | None) -> EncoderModel:
+    return EncoderModel(chips.reading, method.fit(Pool(chips.pixels, cache), chips.labels, seed=seed))
+
+
+def fit_model(
+    chips: TrainingSet, method: Method, head: HeadName, seed: int, cache: Path | None, monitor: Monitor
+) -> Model:
+    """Train the encoder and the head, calibrate them, and learn what is novel."""
+    if len(chips.classes) < 2:
+        raise ValueError(f"a classifier needs labels of at least two classes, and has {len(chips.classes)}")
+    pool = Pool(chips.pixels, cache)
+    encoder = method.fit(pool, chips.labels, seed=seed, monitor=monitor)
+
+    labels = chips.labels[pool.order]
+    rows = np.flatnonzero(labels >= 0)
+
+    def without(hidden: np.ndarray) -> Encoding:
+        fewer = chips.labels.copy()
+        fewer[pool.order[rows[hidden]]] = -1
+        return method.fit(pool, fewer, seed=seed).encode(pool.pixels[rows])
+
+    spare = np.flatnonzero(labels < 0)[:SPARE_CHIPS]
+    encoding = encoder.encode(pool.pixels[np.r_[rows, spare]])
+    evidence = Evidence(
+        labelled=encoding.rows(slice(len(rows))),
+        labels=labels[rows],
+        spare=encoding.rows(slice(len(rows), None)),
+        label_free=not method.uses_labels,
+        encoder_accuracy=encoder.expected_accuracy,
+        without=without,
+    )
+    classifier = Classifier.fit(HeadChoice(head, seed), evidence)
+    unlike = novelty.KINDS[encoder.novelty].fit(encoder, Task(pool, labels, seed, monitor))
+    return Model(chips.reading, encoder, list(chips.classes), classifier, unlike, _seen(chips))
+
+
+def _seen(chips: TrainingSet) -> dict[str, np.ndarray]:
+    pairs = zip(chips.summaries, chips.labels, strict=True)
+    return {
+        "fingerprints": np.unique([summary.fingerprint for summary in chips.summaries]),
+        "sizes": np.array([(*summary.shape, label) for summary, label in pairs if label >= 0]),
+    }

@@ -1,0 +1,44 @@
+"""From the commands' flags to chips, so that all read them alike."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from data_builder.cache import cache_dir
+from data_builder.folders import Entry, index_classes
+from data_builder.reading import FILE_OPTIONS, Reading
+from data_builder.training_set import TrainingSet
+from data_builder.views import View
+from sarjax.classifier.model import EncoderModel
+
+M = TypeVar("M", bound=EncoderModel)
+
+
+def pool_cache() -> Path:
+    return cache_dir() / "pools"
+
+
+def _file_options(arguments: Namespace) -> dict[str, Any]:
+    return {name: value for name, value in vars(arguments).items() if name in FILE_OPTIONS}
+
+
+def new_reading(arguments: Namespace) -> Reading:
+    return Reading(window=arguments.window, **_file_options(arguments))
+
+
+def with_reading_flags(model: M, arguments: Namespace) -> M:
+    return replace(model, reading=model.reading.overridden(**_file_options(arguments)))
+
+
+def read_training_set(chips: Sequence[Entry], reading: Reading, view: View) -> TrainingSet:
+    classes, labels = index_classes([chip.label for chip in chips])
+    print(f"Reading {len(chips)} chips", file=sys.stderr)
+    read = TrainingSet.read([chip.path for chip in chips], labels, classes, reading, view)
+    about = f"{len(read.rows)} distinct chips, {(read.labels >= 0).sum()} of them labelled"
+    if read.reading.bands > 1:
+        about += f", of {read.reading.bands} bands each (if those are chips, give --axes=NHW)"
+    print(f"{about}; keeping the central {read.reading.window_for(view)} pixels of each", file=sys.stderr)
+    return read

@@ -1,0 +1,117 @@
+"""What `chain` has learnt: a network, exemplars for a second opinion, and how sure the two should be."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from sarjax import calibration
+from sarjax.matching.config import MatchConfig
+from sarjax.matching.exemplars import Exemplars, Matches
+from sarjax.matching.gallery import MARGIN
+from sarjax.matching.registration import WINDOW
+from sarjax.matching.spreading import Spread
+from sarjax.methods.base import Encoder, Encoding, Method
+from sarjax.methods.chain.config import ChainConfig
+from sarjax.methods.chain.outline import Outline
+from sarjax.models.chain_cnn import ChainCnn
+from sarjax.state import State, filled, nested, network_arrays, part
+from sarjax.training.inference import infer
+
+
+@dataclass(eq=False)
+class ChainEncoder(Encoder):
+    cnn: ChainCnn
+    exemplars: Exemplars
+    outline: Outline
+    cascade: bool  # whether the network is trusted alone when it is sure
+    tuning: ChainConfig
+    temperature: float = 1.0
+    reliability: float = 1.0  # of the labels that it learnt from
+    accuracy: float = 1.0
+
+    def _encode(self, pixels: np.ndarray) -> Encoding:
+        logits, embeddings = self._logits(self.exemplars.centre(pixels))
+        scores = calibration.diluted(calibration.tempered(logits, self.temperature), self.reliability)
+        return Encoding(np.hstack([scores, embeddings]), scores)
+
+    def _logits(self, images: np.ndarray, matches: Matches | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Centred images' log-odds and embeddings. Give their `matches`, if those are at hand."""
+        logits, embeddings = infer(forward, self.cnn, images)
+        unsure = (logits.max(1) < np.log(self.tuning.sure)) | (not self.cascade)
+        logits[~unsure] *= self.tuning.sure_weight
+        if unsure.any():
+            found = matches.rows(unsure) if matches else self.exemplars.match(images[unsure])
+            logits[unsure] += self.tuning.match_weight * found.by_class(logits.shape[1])
+            logits[unsure] += self.tuning.outline_weight * self.outline(images[unsure])
+        return logits, embeddings
+
+    def silence_if_wrong(self, images: np.ndarray, labels: np.ndarray) -> None:
+        """A network that is sure and wrong on its own chips, as after very few epochs, is left no say."""
+        rows = np.flatnonzero(labels >= 0)[: self.exemplars.gallery.config.trial_chips]
+        logits, _ = infer(forward, self.cnn, images[rows])
+        sure = logits.max(1) >= np.log(self.tuning.sure)
+        right = logits.argmax(1) == labels[rows]
+        if (sure & ~right).sum() > (1 - self.tuning.sure) * sure.sum() or right.mean() < 0.5:
+            nnx.update(self.cnn.logits, jax.tree.map(jnp.zeros_like, nnx.state(self.cnn.logits)))
+
+    def calibrate(
+        self, images: np.ndarray, backgrounds: np.ndarray, known: np.ndarray, spread: Spread
+    ) -> None:
+        """Try it on the pool. The network has seen that, so only the exemplars' answers are scored."""
+        correct = self.exemplars.trial(images, known, backgrounds)
+        first = slice(self.exemplars.gallery.config.trial_chips)
+        logits, _ = self._logits(images[first], self.exemplars.match(images[first], backgrounds[first]))
+        counts = np.bincount(known[known >= 0])
+        if spread.chained:
+            accuracy = calibration.estimated_accuracy(correct, len(counts))
+        else:
+            usual = self.tuning.usual_temperature / counts.mean() ** self.tuning.usual_temperature_decay
+            prior = calibration.tempered(logits, usual).max(1).mean()
+            trials = self.tuning.prior_trials
+            accuracy = (correct.sum() + trials * prior) / (len(correct) + trials)
+        self.temperature = calibration.temperature_for(logits, accuracy)
+        self.reliability = spread.reliability
+        self.accuracy = float(accuracy * spread.reliability)
+
+    @property
+    def expected_accuracy(self) -> float:
+        return self.accuracy
+
+    def state(self) -> State:
+        parts = nested(
+            cnn=network_arrays(self.cnn), exemplars=self.exemplars.arrays(), outline=self.outline._asdict()
+        )
+        numbers = {
+            "temperature": self.temperature,
+            "reliability": self.reliability,
+            "expected_accuracy": self.accuracy,
+        }
+        settings = {"classes": len(self.cnn.logits.bias), "cascade": self.cascade}
+        return State(settings, parts | {name: np.array(number) for name, number in numbers.items()})
+
+    @classmethod
+    def restore(
+        cls, state: State, method: Method, matching: MatchConfig, tuning: ChainConfig
+    ) -> "ChainEncoder":
+        settings, arrays = state
+        return cls(
+            cnn=filled(ChainCnn(WINDOW, settings["classes"], rngs=nnx.Rngs(0)), part(arrays, "cnn")),
+            exemplars=Exemplars.restore(part(arrays, "exemplars"), matching),
+            outline=Outline(**part(arrays, "outline")),
+            cascade=settings.get("cascade", True),  # format 1 always had it
+            tuning=tuning,
+            temperature=float(arrays["temperature"]),
+            reliability=float(arrays["reliability"]),
+            accuracy=float(arrays["expected_accuracy"]),
+            method=method,
+        )
+
+
+def forward(cnn: ChainCnn, images: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Centred images' log-probabilities and unit embeddings, by the network alone."""
+    logits, embeddings = cnn(images[:, MARGIN:-MARGIN, MARGIN:-MARGIN])
+    length = jnp.sqrt(jnp.square(embeddings).sum(1, keepdims=True) + 1e-12)
+    return jax.nn.log_softmax(logits), embeddings / length

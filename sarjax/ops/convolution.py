@@ -1,0 +1,128 @@
+"""Convolution of (N, H, W, C), padded by (size − 1) // 2 on each side.
+
+GPUs use XLA's own operations. On a CPU those are slow for small maps, and very slow for depthwise kernels
+and gradients, so there each window's pixels are gathered and the rest is a product.
+"""
+
+from functools import cache, partial, reduce
+from itertools import product
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from sarjax.ops import winograd
+
+_WINOGRAD_PIXELS = 512  # in a batch; below this, transforming the kernel costs more than it saves
+
+
+def convolve(x: jax.Array, kernel: jax.Array, stride: int = 1) -> jax.Array:
+    """Apply a (kh, kw, in, out) kernel, or a depthwise one of (kh, kw, C)."""
+    centred = all(side % 2 for side in kernel.shape[:2])
+    fast = jax.default_backend() == "cpu" and centred and x.size > 0
+    return (fast_convolve if fast else plain_convolve)(x, kernel, stride)
+
+
+def _padding(size: tuple[int, ...]) -> list[tuple[int, int]]:
+    return [((k - 1) // 2,) * 2 for k in size]
+
+
+def plain_convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+    kernel, groups = (kernel[:, :, None], x.shape[3]) if kernel.ndim == 3 else (kernel, 1)
+    layout = ("NHWC", "HWIO", "NHWC")
+    return lax.conv_general_dilated(
+        x, kernel, (stride, stride), _padding(kernel.shape[:2]), None, None, layout, groups
+    )
+
+
+def fast_convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+    count, height, width, _ = x.shape
+    large = count * height * width >= _WINOGRAD_PIXELS
+    if kernel.ndim == 4 and kernel.shape[:2] == (3, 3) and stride == 1 and large:
+        if not (height % 4 or width % 4):
+            return winograd.convolve(x, kernel)
+        if height == width == 2:
+            return winograd.convolve_2x2(x, kernel)
+    return (_depthwise if kernel.ndim == 3 else _gathered)(x, kernel, stride)
+
+
+def _gathered(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+    count = len(x)
+    geometry = (x.shape[1:3], kernel.shape[:2], stride)
+    windows = _windows(*geometry)
+    kernel = kernel[windows.live]
+    patches = _gather(x, geometry)
+    if kernel.ndim == 3:
+        y = (patches * kernel.reshape(1, 1, -1, kernel.shape[2])).sum(2)
+    else:
+        y = patches.reshape(count * len(windows.sources), -1) @ kernel.reshape(-1, kernel.shape[3])
+    return y.reshape(count, *windows.shape, -1)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _depthwise(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+    """A sum of shifted maps predicts several times faster than `_gathered`, which is faster to train."""
+    _, height, width, _ = x.shape
+    size = kernel.shape[:2]
+    padded = jnp.pad(x, [(0, 0), *_padding(size), (0, 0)])
+    rows, columns = (range(live.start, live.stop) for live in _windows((height, width), size, stride).live)
+    terms = (
+        padded[:, i : i + height : stride, j : j + width : stride] * kernel[i, j].reshape(1, 1, 1, -1)
+        for i, j in product(rows, columns)
+    )
+    return reduce(jnp.add, terms)
+
+
+_depthwise.defvjp(
+    lambda x, kernel, stride: jax.vjp(partial(_gathered, stride=stride), x, kernel),
+    lambda _, pull_back, grad: pull_back(grad),
+)
+
+
+Geometry = tuple[tuple[int, ...], tuple[int, ...], int]  # the map's shape, the window's, and the stride
+
+
+class _Windows(NamedTuple):
+    shape: tuple[int, ...]  # of the output
+    live: tuple[slice, ...]  # the kernel's taps that ever meet a pixel; on small maps, most see only padding
+    sources: np.ndarray  # (outputs, taps): the pixel under each tap, or one past the last for padding
+    readers: np.ndarray  # (pixels, most): the entries of `sources` that hold each pixel, padded likewise
+
+
+@cache
+def _windows(shape: tuple[int, ...], size: tuple[int, ...], stride: int) -> _Windows:
+    count = shape[0] * shape[1]
+    pixels = np.pad(np.arange(count).reshape(shape), _padding(size), constant_values=count)
+    sources = np.lib.stride_tricks.sliding_window_view(pixels, size)[::stride, ::stride]
+    live = tuple(slice(taps.min(), taps.max() + 1) for taps in np.nonzero(sources < count)[2:])
+    flat = sources[:, :, *live].ravel()
+    found = [np.flatnonzero(flat == pixel) for pixel in range(count)]
+    most = max(map(len, found))
+    readers = np.array([np.pad(row, (0, most - len(row)), constant_values=len(flat)) for row in found])
+    return _Windows(sources.shape[:2], live, flat.reshape(len(sources) * sources.shape[1], -1), readers)
+
+
+def _take(x: jax.Array, index: np.ndarray) -> jax.Array:
+    """`x[:, index]` for (N, rows, C), where one past the last row gives zeros."""
+    if np.array_equal(index.ravel(), np.arange(x.shape[1])):
+        return x.reshape(len(x), *index.shape, -1)
+    inside = index < x.shape[1]
+    taken = x.at[:, np.where(inside, index, 0)].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return taken if inside.all() else jnp.where(inside[None, :, :, None], taken, 0)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(1,))
+def _gather(x: jax.Array, geometry: Geometry) -> jax.Array:
+    """(N, H, W, C) to (N, outputs, taps, C)."""
+    return _take(x.reshape(len(x), -1, x.shape[3]), _windows(*geometry).sources)
+
+
+def _gather_back(geometry: Geometry, _: None, grad: jax.Array) -> tuple[jax.Array]:
+    """The transpose, as another gather: XLA's scatter is far slower."""
+    taken = _take(grad.reshape(len(grad), -1, grad.shape[3]), _windows(*geometry).readers)
+    return (taken.sum(2).reshape(len(grad), *geometry[0], -1),)
+
+
+_gather.defvjp(lambda x, geometry: (_gather(x, geometry), None), _gather_back)
