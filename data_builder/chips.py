@@ -31,6 +31,7 @@ class Chips:
     elevation: np.ndarray  # (N,) degrees, NaN where unknown
     classes: tuple[str, ...]
     simulated: bool = False
+    groups: np.ndarray | None = None  # (N,) numbers that near-copies, and chips of one scene, share
     views: Mapping[str, np.ndarray] = field(default_factory=dict)  # the same chips in other forms
 
     def seen_as(self, view: object) -> np.ndarray:
@@ -46,16 +47,22 @@ class Chips:
         return len(self.pixels)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Chips":
+        groups = None if self.groups is None else self.groups[rows]
         views = {name: pixels[rows] for name, pixels in self.views.items()}
-        return replace(self, **{name: getattr(self, name)[rows] for name in _PER_CHIP}, views=views)
+        return replace(
+            self, **{name: getattr(self, name)[rows] for name in _PER_CHIP}, views=views, groups=groups
+        )
 
     def __add__(self, other: "Chips") -> "Chips":
         """These chips followed by the other's."""
         if other.classes != self.classes:
             raise ValueError(f"cannot join chips of classes {self.classes} and {other.classes}")
         joined: dict[str, Any] = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _PER_CHIP}
+        groups = None if self.groups is None or other.groups is None else np.r_[self.groups, other.groups]
         views = {name: np.concatenate([pixels, other.views[name]]) for name, pixels in self.views.items()}
-        return replace(self, **joined, simulated=self.simulated or other.simulated, views=views)
+        return replace(
+            self, **joined, simulated=self.simulated or other.simulated, views=views, groups=groups
+        )
 
     @cached_property
     def content_keys(self) -> np.ndarray:

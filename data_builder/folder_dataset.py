@@ -8,9 +8,9 @@ import numpy as np
 from data_builder import copies, folders
 from data_builder.chips import Chips, DataError
 from data_builder.folders import Entry
-from data_builder.paths import log
+from data_builder.paths import log, some
 from data_builder.reading import Reading
-from data_builder.survey import Summary, distinct, fitted, report_seen, survey
+from data_builder.survey import Summary, distinct, fitted, report_seen, signatures, survey
 from data_builder.views import SIDE, View
 
 TEST_SHARE = 0.25
@@ -42,9 +42,16 @@ def load_folder(
     if test_split:
         tested = np.array([entries[row].split == test_split for row in rows])
         _report_shared(entries, summaries, rows[tested], test_split)
+        clean = ~_leaks([entries[row] for row in rows], [summaries[row] for row in rows], tested)
+        rows = rows[clean]
+        tested = tested[clean]
     else:
         rows = rows[np.argsort([summaries[row].fingerprint for row in rows])]  # so that names do not decide
-        tested = _split([entries[row] for row in rows], truth[rows], reading, split_seed)
+    groups = np.zeros(len(entries), int)
+    named = [entries[row].group for row in rows]
+    groups[rows] = copies.groups_of(signatures([summaries[row] for row in rows]), named)
+    if not test_split:
+        tested = _split(groups[rows], truth[rows], split_seed)
     if missing := sorted(set(range(len(classes))) - set(truth[rows[~tested]])):
         raise DataError(f"{root} has no chip of class {classes[missing[0]]} to train on")
     if len(classes) < 2 or not tested.any():
@@ -61,6 +68,7 @@ def load_folder(
             azimuth=unknown,
             elevation=unknown,
             classes=classes,
+            groups=groups[rows],
             views={str(view): reading.pixels(paths, view, size / SIDE) for view in views},
         )
 
@@ -90,10 +98,24 @@ def _report_shared(
     )
 
 
-def _split(entries: Sequence[Entry], labels: np.ndarray, reading: Reading, seed: int) -> np.ndarray:
+def _leaks(entries: list[Entry], summaries: list[Summary], tested: np.ndarray) -> np.ndarray:
+    """Whether each chip is a training chip that is a near-copy of a test chip, or in its group."""
+    pairs = copies.near_copies(signatures(summaries))
+    leaks = np.zeros(len(entries), bool)
+    leaks[pairs[tested[pairs[:, 0]] != tested[pairs[:, 1]]]] = True
+    groups = np.array([entry.group for entry in entries])
+    leaks |= (groups != "") & np.isin(groups, groups[tested])
+    leaks &= ~tested
+    if leaks.any():
+        named = some([entries[row].path for row in np.flatnonzero(leaks)])
+        log.warning(
+            "Left out %d training chip(s) that copy a test chip or share its group:\n  %s", leaks.sum(), named
+        )
+    return leaks
+
+
+def _split(groups: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
     """Whether each chip is tested on: about a quarter of each class, with each group on one side."""
-    grains = reading.all([entry.path for entry in entries], lambda chip: copies.speckle(chip.amplitude))
-    groups = copies.joined(copies.near_copy_groups(np.stack(grains)), [entry.group for entry in entries])
     counts = np.zeros((groups.max() + 1, labels.max() + 1))  # of each class, in each group
     np.add.at(counts, (groups, labels), 1)
     wanted = counts.sum(0) * TEST_SHARE

@@ -48,11 +48,13 @@ class Reading:
     window: int | None = None  # in the files' pixels; None until it is chosen
     axes: str | None = None  # of arrays whose shape leaves them in doubt
     variable: Any = None  # the name of the array to read, or several, in a file that has others
+    gain: float = 1.0  # multiplies every amplitude
     # What the training files were like:
     file_bands: int | None = None
     bands: int = 1  # that were read
     extent: int | None = None  # a window this large holds every one whole
     phase: bool = False  # whether all were complex
+    shared_gain: bool = True  # or else each was stretched alone, and its brightness means nothing
     version: int = 2  # 1 for models of formats 1 and 2, which ignored some of what files say
 
     def __post_init__(self) -> None:
@@ -69,6 +71,8 @@ class Reading:
             if not numbers or min(numbers) < 1 or len(set(numbers)) < len(numbers):
                 raise DataError(f"--band={self.band} does not name different bands, counting from 1")
             object.__setattr__(self, "band", numbers[0] if len(numbers) == 1 else numbers)
+        if not 0 < self.gain < np.inf:
+            raise DataError(f"--gain={self.gain} is not a positive number")
         if self.variable is not None:
             object.__setattr__(self, "variable", tuple(map(str, np.ravel(self.variable))))
         if self.axes is not None:
@@ -229,7 +233,10 @@ class Reading:
             values = np.abs(values) if values.dtype.kind == "c" else values
         elif values.dtype.kind != "c":
             raise ValueError("it has no phase, which the model's files had and the model uses")
-        return render(cut(values, round(surround * window)), view, round(surround * view.side_for(window)))
+        kept = cut(values, round(surround * window))
+        if view.gain:
+            kept = kept * np.float32(self.gain if self.shared_gain else 1 / (abs(kept).mean() or 1))
+        return render(kept, view, round(surround * view.side_for(window)))
 
     def pixels(self, chips: Sequence[Source], view: View = PAPER_VIEW, surround: float = 1) -> np.ndarray:
         """All the chips in a view. Only one is ever in memory at its full size."""

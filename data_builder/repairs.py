@@ -4,6 +4,7 @@ import numpy as np
 
 FLOAT_LIMIT = 1e38  # programs mark no data with the largest float, or nearly
 SENTINELS = (-999, -9999, -32767, -32768, -99999)  # and with these
+CORNER = 4  # pixels
 RARE = 0.05  # a border's value is in under this share of the other pixels; a dark ground's is in more
 HOT = 12  # a hot pixel's amplitude is this many times that of every sound pixel
 MOST_HOT = 0.002  # as a share of the chip; four pixels in any case
@@ -26,7 +27,11 @@ def zero_border(values: np.ndarray) -> np.ndarray | None:
     """An (H, W) mask of the zeros that fill a chip past the edge of its scene, if there are any."""
     data = np.asarray(values)
     height, width, _ = data.shape
-    if data[:: height - 1, :: width - 1].any(2).all():  # such a border takes in a corner
+    ends = (slice(CORNER), slice(-CORNER, None))
+    runs = (run for edge in (0, -1) for end in ends for run in (data[edge, end], data[end, edge]))
+    if data[:: height - 1, :: width - 1].all() or all(
+        run.any() for run in runs
+    ):  # a border takes in a corner
         return None
     zero = np.all(data == 0, axis=2)
     border = np.zeros_like(zero)

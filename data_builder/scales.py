@@ -20,7 +20,7 @@ def to_linear(values: np.ndarray, scale: str) -> np.ndarray:
         raise ValueError(f"its values are {values.dtype}, not numbers")
     with np.errstate(all="ignore"):
         if values.dtype.kind == "c":
-            return np.ma.filled(values.astype(np.complex64), np.nan)
+            return _filled(values.astype(np.complex64))
         x = _as_floats(values, scale)
         if scale == "decibel":
             return 10 ** (x / 20)
@@ -29,9 +29,13 @@ def to_linear(values: np.ndarray, scale: str) -> np.ndarray:
         return x if scale == "amplitude" else np.sqrt(x) if scale == "intensity" else np.square(x)
 
 
+def _filled(values: np.ndarray) -> np.ndarray:
+    return values.filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values
+
+
 def _as_floats(values: np.ndarray, scale: str) -> np.ndarray:
     """Unsigned integers are a picture's levels."""
-    x = np.ma.filled(values.astype(np.float32), np.nan)
+    x = _filled(values.astype(np.float32))
     if values.dtype.kind != "u":
         return x
     x /= np.iinfo(values.dtype).max

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from data_builder import copies
 from data_builder.chips import DataError
 from data_builder.paths import log, some
@@ -13,6 +15,9 @@ from data_builder.reading import Chip, Reading, Source
 from data_builder.window import choose_window, needed_window, rounded_up
 
 FEWEST_TO_DOUBT = 8  # chips; fewer may all look like another scale by chance
+NEAR_PEAK = 0.99
+MOSTLY = 0.8
+FEW_PIXELS = 32  # about one bright point, in a chip that is finely sampled
 
 
 class Summary(NamedTuple):
@@ -20,24 +25,31 @@ class Summary(NamedTuple):
 
     shape: tuple[int, ...]
     fingerprint: str
+    signature: copies.Signature
     needed_window: float
     file_bands: int
     bands: int
     phase: bool
+    peak: float
+    at_peak: float  # the share of its pixels
     negatives: int
     doubt: str
 
     @classmethod
     def of(cls, chip: Chip) -> "Summary":
         amplitude = chip.amplitude
-        several = chip.values.shape[2] > 1
+        magnitudes = abs(chip.values)
+        peak = float(np.nanmax(magnitudes))
         return cls(
             shape=amplitude.shape,
-            fingerprint=copies.fingerprint(abs(chip.values) if several else amplitude),
+            fingerprint=copies.fingerprint(magnitudes if magnitudes.shape[2] > 1 else amplitude),
+            signature=copies.Signature.of(amplitude),
             needed_window=needed_window(amplitude),
             file_bands=chip.file_bands,
             bands=chip.values.shape[2],
             phase=chip.values.dtype.kind == "c",
+            peak=peak,
+            at_peak=float((magnitudes >= NEAR_PEAK * peak).mean()),
             negatives=chip.negatives,
             doubt=chip.doubt,
         )
@@ -81,7 +93,25 @@ def fitted(reading: Reading, training: Sequence[Summary]) -> Reading:
         bands=training[0].bands,
         extent=rounded_up(max(max(summary.shape) for summary in training)),
         phase=all(summary.phase for summary in training),
+        shared_gain=not _stretched_alone(training),
     )
+
+
+def _stretched_alone(summaries: Sequence[Summary]) -> bool:
+    """Whether chips reach one peak, each with about one point or all with the same share of their pixels.
+
+    Chips on one gain that saturate reach one peak too, but with more pixels the brighter they are.
+    """
+    peaks = np.array([summary.peak for summary in summaries])
+    shares = np.array([summary.at_peak for summary in summaries])
+    counts = shares * [np.prod(summary.shape) for summary in summaries]
+    one_peak = (abs(peaks - np.median(peaks)) <= (1 - NEAR_PEAK) * peaks).mean() >= MOSTLY
+    low, high = np.percentile(shares, (25, 75))
+    return bool(len(peaks) > 1 and one_peak and (np.median(counts) < FEW_PIXELS or high < 1.5 * low))
+
+
+def signatures(summaries: Sequence[Summary]) -> copies.Signature:
+    return copies.Signature.stack([summary.signature for summary in summaries])
 
 
 def distinct(names: Sequence[object], summaries: Sequence[Summary], labels: Sequence[int]) -> list[int]:

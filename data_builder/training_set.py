@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from data_builder import copies
 from data_builder.chips import DataError
 from data_builder.reading import Reading, Source
-from data_builder.survey import Summary, distinct, fitted, names_of, survey
+from data_builder.survey import Summary, distinct, fitted, names_of, signatures, survey
 from data_builder.views import View
 
 
@@ -20,6 +21,7 @@ class TrainingSet(NamedTuple):
     classes: Sequence[Any]
     reading: Reading  # fitted to these chips
     pixels: np.ndarray
+    groups: np.ndarray  # a number that near-copies share, and so do chips that the user has grouped
 
     @classmethod
     def read(
@@ -29,6 +31,7 @@ class TrainingSet(NamedTuple):
         classes: Sequence[Any],
         reading: Reading,
         view: View,
+        groups: Sequence[Any] | None = None,
     ) -> "TrainingSet":
         summaries = survey(chips, reading)
         rows = distinct(names_of(chips), summaries, labels)
@@ -37,6 +40,8 @@ class TrainingSet(NamedTuple):
             raise DataError(f"class {classes[lost[0]]} has only chips that also have another label")
         summaries = [summaries[row] for row in rows]
         reading = fitted(reading, summaries)
+        pixels = reading.pixels([chips[row] for row in rows], view)
+        named = [] if groups is None else [groups[row] for row in rows]
         return cls(
-            rows, summaries, kept, classes, reading, reading.pixels([chips[row] for row in rows], view)
+            rows, summaries, kept, classes, reading, pixels, copies.groups_of(signatures(summaries), named)
         )

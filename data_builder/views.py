@@ -22,7 +22,8 @@ class View:
     bands : "one" or "all"
         "one" gives (N, side, side), from the total power of the bands. "all" gives (N, side, side, bands).
     gain : bool
-        Keep the files' brightness. Otherwise each chip is divided by its maximum.
+        Keep the files' brightness; or, where each file was stretched alone, give each chip a mean amplitude
+        of one. Otherwise each chip is divided by its maximum.
     phase : bool
         Give complex64 where the files are complex. It needs `bands="all"`.
     largest_side : int, optional

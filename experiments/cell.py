@@ -47,6 +47,10 @@ class Cell:
         return self.chips.seen_as(self.method.takes)
 
     @property
+    def groups(self) -> np.ndarray:
+        return np.arange(len(self.chips)) if self.chips.groups is None else self.chips.groups
+
+    @property
     def pretrain_rows(self) -> np.ndarray:
         """The chips that the method sees."""
         both = np.union1d(self.pool, self.labelled)
@@ -77,11 +81,18 @@ class Cell:
     def digest_of(self, rows: np.ndarray, labelled: bool = False) -> str:
         return self.chips.digest(rows, self.method.takes, labelled=labelled)
 
+    def _grouping(self, rows: np.ndarray) -> list[int]:
+        return np.unique(self.groups[rows], return_inverse=True)[1].tolist()
+
     @cached_property
     def encoder_key(self) -> str:
         """A name that changes with anything the encoder depends on, and with nothing else."""
         rows = self.pretrain_rows
-        seen = self.digest_of(rows), self.pretrain_labels.tolist()
+        seen = (
+            self.digest_of(rows),
+            self.pretrain_labels.tolist(),
+            self._grouping(rows) * self.method.uses_labels,
+        )
         key = digest(sarjax.__version__, self.method.config(), self.seed, seen)
         return f"{_in_file_name(self.method.name)}-pool{len(rows)}-seed{self.seed}-{key}"
 
@@ -103,7 +114,7 @@ class Cell:
     def result_key(self, head: HeadName) -> str:
         """The same for one head's result."""
         settings = head.digest if isinstance(head, Plugin) else self.head(head)[-1].get_params()
-        key = digest(self._split_key, str(head), settings)
+        key = digest(self._split_key, self._grouping(self.labelled), str(head), settings)
         name = _in_file_name(f"{self.method.name}-{head}")
         return f"{name}-train{len(self.labelled)}-seed{self.seed}-{key}"
 

@@ -36,6 +36,7 @@ class ClusterWorkers:
             try:
                 with replacing(self._chips, "wb") as file:
                     arrays = {field.name: getattr(chips, field.name) for field in fields(chips)}
+                    arrays["groups"] = np.arange(len(chips)) if chips.groups is None else chips.groups
                     arrays["views"] = np.array(list(chips.views), str)  # their names; their pixels follow
                     np.savez(file, *chips.views.values(), **arrays)
                 if not self._client.nthreads():

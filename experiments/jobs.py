@@ -77,9 +77,8 @@ def _encoder(job: Job, workdir: Workdir, monitor: Monitor) -> Encoder:
     if path.exists():
         return load_encoder(path)
     pool = Pool(cell.method.checked(cell.pixels[cell.pretrain_rows]), workdir.cache)
-    encoder, seconds = _timed(
-        partial(cell.method.fit, seed=cell.seed, monitor=monitor), pool, cell.pretrain_labels
-    )
+    fit = partial(cell.method.fit, seed=cell.seed, monitor=monitor, groups=cell.groups[cell.pretrain_rows])
+    encoder, seconds = _timed(fit, pool, cell.pretrain_labels)
     encoder.history.seconds = max(
         encoder.history.seconds, seconds
     )  # a resumed training counts its earlier part
@@ -102,6 +101,8 @@ def _encode(job: Job, workdir: Workdir, monitor: Monitor) -> None:
         "pretrain_val_accuracy": encoder.history.val_accuracy,
         "checkpoint": path.relative_to(workdir.path).as_posix() if path.exists() else "",
         "expected_accuracy": encoder.expected_accuracy,
+        "note": encoder.note,
+        "label_free": encoder.label_free,
     }
     workdir.save_encoding(job.features, encoding, columns)
 
@@ -116,7 +117,7 @@ def _classify(job: Job, head: HeadName, workdir: Workdir, monitor: Monitor) -> d
 
     labelled = cell.in_content_order(cell.labelled)
     present, labels = np.unique(cell.chips.labels[labelled], return_inverse=True)
-    label_free = not cell.method.uses_labels
+    label_free = encoder_columns.pop("label_free")
     evidence = Evidence(
         encoding_of(labelled),
         labels,
@@ -132,7 +133,7 @@ def _classify(job: Job, head: HeadName, workdir: Workdir, monitor: Monitor) -> d
     probabilities[:, present], predict_seconds = _timed(classifier.probabilities, encoding)
     predicted = probabilities.argmax(1)
 
-    notes = [cell.method.note, "predicts one class for every chip" if len(set(predicted)) == 1 else ""]
+    notes = [encoder_columns["note"], "predicts one class for every chip" if len(set(predicted)) == 1 else ""]
     columns = evaluate(test.labels, predicted, probabilities, test.classes) | encoder_columns
     columns |= {
         "expected_accuracy": classifier.expected_accuracy,

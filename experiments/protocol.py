@@ -53,6 +53,8 @@ def common_flags(experiment: str) -> flags.FlagValues:
         flags.DEFINE_integer(
             name, None, f"The most epochs {whose} trains. Left out: its own.", 1, None, values
         )
+    about = "A DINOv2 model's name or folder, for pretrained and to add to auto. Left out: pretrained's own."
+    flags.DEFINE_string("backbone", None, about, values)
     flags.DEFINE_string("workdir", f"runs/{experiment}", "Where results go, and resume from.", values)
     about = "A Dask scheduler's address, such as tcp://HOST:8786. Left out: this machine."
     flags.DEFINE_string("scheduler", None, about, values)
@@ -102,7 +104,11 @@ class Setup:
 
     def methods(self, **settings: Any) -> list[Method]:
         """Each method, with those of the flags' settings, and of `settings`, that it has."""
-        given = {"epochs": self.flags.pretrain_epochs, "tasks": self.flags.tasks} | settings
+        given = {
+            "epochs": self.flags.pretrain_epochs,
+            "tasks": self.flags.tasks,
+            "backbone": self.flags.backbone,
+        } | settings
         return [
             make_method(name, **given) if name in METHODS else method for name, method in self.chosen.items()
         ]
@@ -203,7 +209,8 @@ def _with_feature_files(chips: Chips, methods: Iterable[Method]) -> Chips:
 def _checked_names(values: Any) -> tuple[dict[str, Method], tuple[HeadName, ...]]:
     with blame("methods", ValueError):
         methods = {
-            name: FeatureFile(name) if is_feature_file(name) else make_method(name) for name in values.methods
+            name: FeatureFile(name) if is_feature_file(name) else make_method(name, backbone=values.backbone)
+            for name in values.methods
         }
     with blame("heads", ValueError):
         heads = resolve_heads(values.heads or ())

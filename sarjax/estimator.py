@@ -1,5 +1,6 @@
 """scikit-learn estimators for chips. docs/python.md has examples."""
 
+import warnings
 from collections.abc import Iterator
 from numbers import Integral
 from os import PathLike
@@ -11,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.metrics import accuracy_score
 from sklearn.model_selection import BaseCrossValidator, StratifiedKFold
 from sklearn.utils import check_random_state
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
@@ -21,6 +23,7 @@ from sarjax.classifier.fitting import choose, fit_encoder_model, fit_model
 from sarjax.classifier.model import Answers, EncoderModel, Model
 from sarjax.classifier.storage import load_encoder_model, load_model, save_model
 from sarjax.methods import Method
+from sarjax.methods.base import READOUT
 from sarjax.training.loop import Monitor
 
 
@@ -82,6 +85,7 @@ class _ChipEstimator(BaseEstimator):
             method=method.name,
             window=model.reading.window,
             epochs=getattr(method, "epochs", None),
+            backbone=getattr(method, "backbone", None),
             random_state=model.encoder.source.get("seed", 0),
             **{name: getattr(model.reading, name) for name in FILE_OPTIONS},
         )
@@ -117,6 +121,11 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
         The side to keep of each chip. Left out, enough for the objects.
     epochs : int, optional
         The most that the method trains.
+    backbone : str or path, optional
+        For `auto` and `pretrained`: a DINOv2 model's name on the Hugging Face hub, or a folder.
+    class_weight : "balanced" or dict, optional
+        A dict multiplies each class's probability. `auto` and `chain` weigh all classes alike already;
+        "balanced" makes the other heads do so.
     cache : path, optional
         A folder in which fits on one pool share their label-free work.
     random_state : int or RandomState
@@ -132,7 +141,7 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
 
     def __init__(
         self,
-        method: Any = "chain",
+        method: Any = "auto",
         head: Any = None,
         *,
         scale: str = "amplitude",
@@ -141,6 +150,8 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
         variable: Any = None,
         window: int | None = None,
         epochs: int | None = None,
+        backbone: str | PathLike[str] | None = None,
+        class_weight: Any = None,
         cache: str | PathLike[str] | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -152,14 +163,53 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
         self.variable = variable
         self.window = window
         self.epochs = epochs
+        self.backbone = backbone
+        self.class_weight = class_weight
         self.cache = cache
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        method, head = choose(self.method, self.head, self.epochs)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from the chips X.
+
+        Parameters
+        ----------
+        X : array or list
+            The chips, labelled or not.
+        y : array
+            Each chip's class, or −1.
+        sample_weight : array, optional
+            For each chip. A weight of zero takes its label away, and leaves it in the pool.
+        """
+        method, head = choose(self.method, self.head, self.epochs, self.backbone)
+        weights = self._weights(y, sample_weight, balanced_already=head in (READOUT, "ridge"))
+        if weights is not None:
+            y = np.where(weights > 0, column_or_1d(y).astype(object), -1)
         chips = self._training_set(X, y, method)
-        self.model_ = fit_model(chips, method, head, self._seed(), self._cache(), Monitor())
+        weights = None if weights is None else weights[chips.rows]
+        self.model_ = fit_model(chips, method, head, self._seed(), self._cache(), Monitor(), weights)
         return self
+
+    def _weights(self, y: Any, sample_weight: Any, balanced_already: bool) -> np.ndarray | None:
+        class_weight = None if self.class_weight == "balanced" and balanced_already else self.class_weight
+        if sample_weight is None and class_weight is None:
+            return None
+        weights = np.ones(len(y)) if sample_weight is None else np.array(column_or_1d(sample_weight), float)
+        check_consistent_length(y, weights)
+        labelled = is_labelled(y)
+        weights[labelled] *= compute_sample_weight(class_weight, np.array(column_or_1d(y)[labelled].tolist()))
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError("sample_weight and class_weight must be finite, and not negative")
+        return weights
+
+    def _pixels(self, X: Any) -> np.ndarray:
+        pixels = super()._pixels(X)
+        if (gain := self.model_.better_gain(pixels)) != 1:
+            warnings.warn(
+                "these chips seem to be on another gain than the training chips, and the model uses "
+                f"brightness; if so, multiply their amplitudes by the true factor: about {gain:.2g}",
+                stacklevel=3,
+            )
+        return pixels
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -208,8 +258,8 @@ class ChipEncoder(TransformerMixin, _ChipEstimator):
     Parameters
     ----------
     method : str or transformer, optional
-        Left out, `chain` if it is given labels, and `pretext` if not.
-    scale, band, axes, variable, window, epochs, cache, random_state
+        Left out, `auto`, which works with labels or without.
+    scale, band, axes, variable, window, epochs, backbone, cache, random_state
         As for `ChipClassifier`, and so is X.
     """
 
@@ -225,6 +275,7 @@ class ChipEncoder(TransformerMixin, _ChipEstimator):
         variable: Any = None,
         window: int | None = None,
         epochs: int | None = None,
+        backbone: str | PathLike[str] | None = None,
         cache: str | PathLike[str] | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -235,12 +286,12 @@ class ChipEncoder(TransformerMixin, _ChipEstimator):
         self.variable = variable
         self.window = window
         self.epochs = epochs
+        self.backbone = backbone
         self.cache = cache
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        usual = "chain" if y is not None and is_labelled(y).any() else "pretext"
-        method, _ = choose(usual if self.method is None else self.method, None, self.epochs)
+        method, _ = choose("auto" if self.method is None else self.method, None, self.epochs, self.backbone)
         self.model_ = fit_encoder_model(self._training_set(X, y, method), method, self._seed(), self._cache())
         return self
 

@@ -31,6 +31,8 @@ def evaluate(
     scores = dict(
         zip(METRICS, [np.mean(labels == predicted), *macro, metrics.auc(fpr, tpr), *tprs], strict=True)
     )
+    recalls = [np.mean(predicted[labels == label] == label) for label in np.unique(labels)]
+    scores["balanced_accuracy"] = np.mean(recalls)
     for index, name in enumerate(classes):
         truth = labels == index
         defined = truth.any() and not truth.all()

@@ -62,6 +62,20 @@ def orbit(seed=0):
     return np.sqrt(pixels).astype(np.float32), labels, azimuth
 
 
+def make_ground(per_class, seed):
+    """Four kinds of ground in turn: dark, bright, striped at any heading, and with bright points."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(4 * per_class) % 4
+    rows, columns = np.mgrid[:64, :64]
+    chips = []
+    for label in labels:
+        heading = 2 * np.pi * rng.random()
+        stripes = 2 + 1.5 * np.sin(0.6 * (rows * np.cos(heading) + columns * np.sin(heading)) + 9 * heading)
+        points = 2 + 12 * np.kron(rng.random((32, 32)) < 0.02, np.ones((2, 2)))
+        chips.append(rng.rayleigh([0.6, 2, stripes, points][label], (64, 64)) * rng.uniform(0.93, 1.07))
+    return np.float32(chips), labels
+
+
 def write_chips(root, pixels, labels, classes="abc"):
     """Root-amplitude chips as 16-bit PNGs of amplitude, in class folders."""
     paths = [root / classes[label] / f"{number:03d}.png" for number, label in enumerate(labels)]

@@ -1,8 +1,10 @@
 """One reader for each file format. Each has `open_chips(path, layout)`, a context that gives `Contents`."""
 
 from contextlib import AbstractContextManager
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,11 +28,16 @@ NAMES = "PNG, JPEG, BMP, TIFF, ENVI, NITF, Phoenix, NumPy, MATLAB or HDF5"
 
 
 def open_chips(path: Path, layout: Layout) -> AbstractContextManager[Contents]:
-    return import_module(f"data_builder.formats.{_reader(path)}").open_chips(path, layout)
+    return _module(_reader(path)).open_chips(path, layout)
+
+
+@cache
+def _module(reader: str) -> Any:
+    return import_module(f"data_builder.formats.{reader}")
 
 
 def _reader(path: Path) -> str:
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         start = file.read(32)
     if not start:
         raise ValueError("it is empty")

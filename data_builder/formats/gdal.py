@@ -1,8 +1,10 @@
 """GDAL, through rasterio, held to one driver and to a chip's own files."""
 
+import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +17,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from data_builder.formats.raster import Raster, check_size, without_alpha
 
 _TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+logging.getLogger("rasterio._env").setLevel(logging.ERROR)  # GDAL remarks on each of MATLAB's TIFFs, twice
 
 
 class _OwnFiles(FileContainer):
@@ -64,11 +67,14 @@ def opened(path: Path, driver: str, prefix: str = "", header: Path | None = None
     """A rasterio data set. `prefix` is GDAL's way to name a part of a file."""
     sidecars = [] if prefix else _sidecars(path) + ([header] if header else [])
     options = {} if sidecars else {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
-    opener = _OwnFiles([path, *sidecars]) if sidecars else None
+    # `rasterio.open` takes half as long again as the reader that it makes.
+    opening = (
+        partial(rasterio.open, opener=_OwnFiles([path, *sidecars])) if sidecars else rasterio.DatasetReader
+    )
     try:
         with rasterio.Env(**options):
             with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-                dataset = rasterio.open(f"{prefix}{path.absolute()}", driver=driver, opener=opener)
+                dataset = opening(f"{prefix}{path.absolute()}", driver=driver)
             with dataset:
                 yield dataset
     except RasterioError as error:

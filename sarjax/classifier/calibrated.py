@@ -23,10 +23,11 @@ class Evidence(NamedTuple):
     labelled: Encoding
     labels: np.ndarray  # from 0 to K − 1
     spare: Encoding  # of up to `SPARE_CHIPS` unlabelled chips
-    label_free: bool  # whether the encoder never saw the labels, so that a head can be tried on its own
+    label_free: bool  # whether the features owe nothing to the labels, so that a head can be tried on its own
     encoder_accuracy: float | None = None  # its own estimate, if it saw them
     # If it saw them and has no estimate: the labelled chips' encoding, by an encoder not told these rows.
     without: Callable[[np.ndarray], Encoding] | None = None
+    weights: np.ndarray | None = None  # of each label, against others of its class
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,17 @@ class Classifier:
     head: Head
     temperature: float
     expected_accuracy: float | None  # from the training chips; None where they were too few to tell
+    class_weights: tuple[float, ...] | None = None  # multiply the probabilities
 
     @classmethod
     def fit(cls, choice: HeadChoice, evidence: Evidence, monitor: Monitor | None = None) -> "Classifier":
         """One temperature makes its mean confidence on new chips equal its estimated accuracy."""
-        head = choice.fit(evidence.labelled, evidence.labels, monitor)
-        accuracy = evidence.encoder_accuracy
-        if choice.name == READOUT and accuracy is not None:  # the encoder has calibrated itself
-            return cls(head, 1.0, accuracy)
+        head = choice.fit(evidence.labelled, evidence.labels, evidence.weights, monitor)
+        if (
+            choice.name == READOUT and evidence.encoder_accuracy is not None
+        ):  # the encoder has calibrated itself
+            return cls(head, 1.0, evidence.encoder_accuracy)
+        accuracy = None if evidence.label_free else evidence.encoder_accuracy
         rows, tried = (np.zeros(0, int), None) if accuracy is not None else _held_out(choice, head, evidence)
         correct = np.zeros(0)
         if tried is None:
@@ -56,13 +60,17 @@ class Classifier:
         return cls(head, temperature, assumed if len(correct) else accuracy)
 
     def probabilities(self, encoding: Encoding) -> np.ndarray:
-        return calibration.tempered(calibration.log_odds(self.head.probabilities(encoding)), self.temperature)
+        logits = calibration.log_odds(self.head.probabilities(encoding)) / self.temperature
+        if self.class_weights is not None:
+            logits += calibration.log_odds(np.array(self.class_weights))[None]
+        return calibration.tempered(logits, 1)
 
     def state(self) -> State:
         head = self.head.state()
         settings = {
             "head": head.settings,
             "temperature": self.temperature,
+            "class_weights": self.class_weights,
             "expected_accuracy": self.expected_accuracy,
         }
         return State(settings, head.arrays)
@@ -71,7 +79,9 @@ class Classifier:
     def restore(cls, state: State) -> "Classifier":
         settings = state.settings
         head = Head.restore(State(settings["head"], state.arrays))
-        return cls(head, settings["temperature"], settings["expected_accuracy"])
+        return cls(
+            head, settings["temperature"], settings["expected_accuracy"], settings.get("class_weights")
+        )
 
 
 def _held_out(choice: HeadChoice, head: Head, evidence: Evidence) -> tuple[np.ndarray, np.ndarray | None]:
@@ -83,7 +93,7 @@ def _held_out(choice: HeadChoice, head: Head, evidence: Evidence) -> tuple[np.nd
         rows = np.flatnonzero(head.held_out)
         return rows, head.probabilities(evidence.labelled.rows(rows)) if len(rows) else None
     folds = min(FOLDS, np.bincount(labels).min())
-    if folds < 2 or not (evidence.label_free or evidence.without):
+    if folds < 2 or choice.name == READOUT or not (evidence.label_free or evidence.without):
         return np.zeros(0, int), None
     tried: dict[int, np.ndarray] = {}
     for kept, hidden in StratifiedKFold(folds).split(labels, labels):

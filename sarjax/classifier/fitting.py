@@ -1,12 +1,13 @@
 """From a user's chips and labels to a `Model`, for the estimators and the command alike."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from data_builder.training_set import TrainingSet
-from sarjax.classifier import novelty
+from sarjax.classifier import gain, novelty
 from sarjax.classifier.calibrated import SPARE_CHIPS, Classifier, Evidence
 from sarjax.classifier.head import HeadChoice
 from sarjax.classifier.model import EncoderModel, Model
@@ -17,11 +18,13 @@ from sarjax.pool import Pool
 from sarjax.training.loop import Monitor
 
 
-def choose(method: Any, head: Any, epochs: int | None, **settings: Any) -> tuple[Method, HeadName]:
+def choose(method: Any, head: Any, epochs: int | None, backbone: Any = None) -> tuple[Method, HeadName]:
     """Check a user's choices. No head means the method's best."""
     if epochs is not None and epochs < 1:
         raise ValueError(f"epochs must be at least 1, not {epochs}")
-    chosen = make_method(method, epochs=epochs, **settings)
+    chosen = make_method(method, epochs=epochs, backbone=backbone)
+    if backbone is not None and "backbone" not in chosen.columns():
+        raise ValueError(f"a backbone is for the methods auto and pretrained, and not for {chosen.name}")
     resolved = resolve_head(chosen.best_head if head is None else head)
     chosen.check_head(resolved)
     return chosen, resolved
@@ -32,15 +35,31 @@ def fit_encoder_model(chips: TrainingSet, method: Method, seed: int, cache: Path
 
 
 def fit_model(
-    chips: TrainingSet, method: Method, head: HeadName, seed: int, cache: Path | None, monitor: Monitor
+    chips: TrainingSet,
+    method: Method,
+    head: HeadName,
+    seed: int,
+    cache: Path | None,
+    monitor: Monitor,
+    weights: np.ndarray | None = None,
 ) -> Model:
-    """Train the encoder and the head, calibrate them, and learn what is novel."""
+    """Train the encoder and the head, calibrate them, and learn what is novel.
+
+    `weights` has a positive one for each labelled chip. A class's mean weight multiplies its probability, and
+    the differences within a class go to the method and the head.
+    """
     if len(chips.classes) < 2:
         raise ValueError(f"a classifier needs labels of at least two classes, and has {len(chips.classes)}")
     pool = Pool(chips.pixels, cache)
-    encoder = method.fit(pool, chips.labels, seed=seed, monitor=monitor)
+    class_weights = None
+    if weights is not None:
+        given = chips.labels >= 0
+        class_weights = np.bincount(chips.labels[given], weights[given]) / np.bincount(chips.labels[given])
+        weights = np.where(given, weights / class_weights[chips.labels], 1)
+    encoder = method.fit(pool, chips.labels, seed=seed, monitor=monitor, weights=weights)
 
-    labels = chips.labels[pool.order]
+    task = Task.of(pool, chips.labels, seed, monitor, weights)
+    labels = task.labels
     rows = np.flatnonzero(labels >= 0)
 
     def without(hidden: np.ndarray) -> Encoding:
@@ -54,18 +73,22 @@ def fit_model(
         labelled=encoding.rows(slice(len(rows))),
         labels=labels[rows],
         spare=encoding.rows(slice(len(rows), None)),
-        label_free=not method.uses_labels,
+        label_free=encoder.label_free,
         encoder_accuracy=encoder.expected_accuracy,
         without=without,
+        weights=task.weights[rows],
     )
     classifier = Classifier.fit(HeadChoice(head, seed), evidence)
-    unlike = novelty.KINDS[encoder.novelty].fit(encoder, Task(pool, labels, seed, monitor))
+    if class_weights is not None:
+        classifier = replace(classifier, class_weights=tuple(class_weights / class_weights.max()))
+    unlike = novelty.KINDS[encoder.novelty].fit(encoder, task)
     return Model(chips.reading, encoder, list(chips.classes), classifier, unlike, _seen(chips))
 
 
 def _seen(chips: TrainingSet) -> dict[str, np.ndarray]:
     pairs = zip(chips.summaries, chips.labels, strict=True)
     return {
+        "levels": np.percentile(gain.levels(chips.pixels), (0, 50, 100)),
         "fingerprints": np.unique([summary.fingerprint for summary in chips.summaries]),
         "sizes": np.array([(*summary.shape, label) for summary, label in pairs if label >= 0]),
     }

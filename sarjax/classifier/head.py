@@ -22,17 +22,28 @@ class HeadChoice(NamedTuple):
     seed: int = 0
     settings: Any = None  # for `make_head`
 
-    def fit(self, encoding: Encoding, labels: np.ndarray, monitor: Monitor | None = None) -> "Head":
-        """`labels` are from 0 to K − 1."""
+    def fit(
+        self,
+        encoding: Encoding,
+        labels: np.ndarray,
+        weights: np.ndarray | None = None,
+        monitor: Monitor | None = None,
+    ) -> "Head":
+        """`labels` are from 0 to K − 1. The `weights` reach a head that takes `sample_weight`."""
         classes = int(labels.max()) + 1
         if self.name == READOUT:
             return Head(READOUT, classes)
+        from sklearn.utils.validation import has_fit_parameter
+
         from sarjax.heads import make_head, trains_in_epochs
 
         started = time.perf_counter()
         pipeline = make_head(self.name, seed=self.seed, **self.settings or {})
         neural = trains_in_epochs(pipeline)
-        pipeline.fit(encoding.features, labels, **{"head__monitor": monitor} if neural else {})
+        options: dict[str, Any] = {"head__monitor": monitor} if neural else {}
+        if weights is not None and np.ptp(weights) and has_fit_parameter(pipeline[-1], "sample_weight"):
+            options["head__sample_weight"] = weights
+        pipeline.fit(encoding.features, labels, **options)
         scaler, estimator = pipeline.named_steps.values()
         history = estimator.history_ if neural else History()
         return Head(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from data_builder.reading import Chip, Reading, Source
+from sarjax.classifier import gain
 from sarjax.classifier.calibrated import Classifier
 from sarjax.classifier.novelty import Novelty
 from sarjax.methods import Encoder
@@ -42,7 +43,7 @@ class Model(EncoderModel):
     classes: list[Any]  # names or numbers
     classifier: Classifier
     novelty: Novelty
-    # For evaluation: the training chips' `fingerprints`, and (height, width, label) `sizes` of labelled ones.
+    # The training chips' `fingerprints` and `levels`, and (height, width, label) `sizes` of labelled ones.
     seen: dict[str, np.ndarray] = field(default_factory=dict)
 
     def probabilities(self, pixels: np.ndarray) -> np.ndarray:
@@ -55,3 +56,9 @@ class Model(EncoderModel):
         encoding = self.encoder.encode(pixels)
         novelty = self.novelty.score(pixels, encoding)
         return Answers(self.classifier.probabilities(encoding), novelty, novelty > self.novelty.limit)
+
+    def better_gain(self, pixels: np.ndarray) -> float:
+        """The factor that would put these chips' amplitudes on the training chips' gain, or 1."""
+        if not (self.encoder.takes.gain and self.reading.shared_gain):
+            return 1.0
+        return gain.better_gain(pixels, self.seen["levels"], lambda sample: self.answer(sample).novelty)

@@ -72,16 +72,19 @@ def _parser() -> argparse.ArgumentParser:
         "--unlabeled", "--unlabelled", type=_path, action="append", default=[], help="more chips for the pool"
     )
     fit("--out", type=_path, required=True, metavar="MODEL", help="the model file to write")
-    fit("--method", default="chain", help="chain (the default), pretext, simclr, supervised or a control")
+    fit("--method", default="auto", help="auto (the default), chain, pretrained, pretext, simclr and so on")
     fit("--head", help="any head of the experiments; left out, the method's best")
-    fit("--epochs", type=_whole(1), help="the most that the method trains")
-    fit("--seed", type=_whole(0), default=0)
     for add in (suggest, fit):
+        add("--backbone", help="a DINOv2 model to add, such as facebook/dinov2-small, or a folder with one")
+        add("--epochs", type=_whole(1), help="the most that the method trains")
+        add("--seed", type=_whole(0), default=0)
         _add_reading_flags(add, has_model=False)
         add("--window", type=_whole(1), help="the side to keep, in pixels; left out, enough for the objects")
     for add in (predict, evaluate, embed):
         add("model", type=_path, metavar="MODEL")
         _add_reading_flags(add, has_model=True)
+        about = "multiplies the amplitudes, for chips on another gain than the training chips (1)"
+        add("--gain", type=float, default=argparse.SUPPRESS, help=about)
     evaluate(
         "chips", type=_path, metavar="CHIPS", help="a folder of chips with --labels, else of class folders"
     )

@@ -7,12 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from data_builder.cache import cache_dir
 from data_builder.folders import Entry, index_classes
 from data_builder.reading import FILE_OPTIONS, Reading
 from data_builder.training_set import TrainingSet
 from data_builder.views import View
-from sarjax.classifier.model import EncoderModel
+from sarjax.classifier.model import EncoderModel, Model
 
 M = TypeVar("M", bound=EncoderModel)
 
@@ -22,7 +24,7 @@ def pool_cache() -> Path:
 
 
 def _file_options(arguments: Namespace) -> dict[str, Any]:
-    return {name: value for name, value in vars(arguments).items() if name in FILE_OPTIONS}
+    return {name: value for name, value in vars(arguments).items() if name in (*FILE_OPTIONS, "gain")}
 
 
 def new_reading(arguments: Namespace) -> Reading:
@@ -33,6 +35,17 @@ def with_reading_flags(model: M, arguments: Namespace) -> M:
     return replace(model, reading=model.reading.overridden(**_file_options(arguments)))
 
 
+def gain_alerts(model: Model, pixels: np.ndarray) -> list[str]:
+    """What to tell a user whose chips seem to be on another gain than the model's."""
+    if (gain := model.better_gain(pixels)) == 1:
+        return []
+    return [
+        "These chips seem to be on another gain than the training chips, and the model uses brightness. If "
+        "so, give --gain with the true factor on their amplitudes, which looks like "
+        f"{gain * model.reading.gain:.2g}."
+    ]
+
+
 def read_training_set(chips: Sequence[Entry], reading: Reading, view: View) -> TrainingSet:
     classes, labels = index_classes([chip.label for chip in chips])
     print(f"Reading {len(chips)} chips", file=sys.stderr)
@@ -40,5 +53,7 @@ def read_training_set(chips: Sequence[Entry], reading: Reading, view: View) -> T
     about = f"{len(read.rows)} distinct chips, {(read.labels >= 0).sum()} of them labelled"
     if read.reading.bands > 1:
         about += f", of {read.reading.bands} bands each (if those are chips, give --axes=NHW)"
+    if view.gain and not read.reading.shared_gain:
+        about += "; each was stretched alone, so its brightness is not used"
     print(f"{about}; keeping the central {read.reading.window_for(view)} pixels of each", file=sys.stderr)
     return read

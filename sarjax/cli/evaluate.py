@@ -20,7 +20,7 @@ from sarjax import metrics
 from sarjax.classifier.model import Answers, Model
 from sarjax.classifier.storage import load_model
 from sarjax.cli import predict
-from sarjax.cli.chips import with_reading_flags
+from sarjax.cli.chips import gain_alerts, with_reading_flags
 from sarjax.report import page, predictions
 from sarjax.report.table import Table
 
@@ -54,6 +54,7 @@ def run(arguments: Namespace) -> int:
         alerts.append(f"Not classes of the model, so scored for novelty only: {', '.join(others)}.")
 
     pixels = model.pixels([chip.path for chip in chips])
+    alerts += gain_alerts(model, pixels)
     known = labels >= 0
     answers = model.answer(pixels)
     names = np.array([chip.name for chip in chips])

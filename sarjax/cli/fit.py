@@ -21,17 +21,21 @@ def run(arguments: Namespace) -> int:
     for role in ("method", "head"):
         if plugins.is_named(name := getattr(arguments, role)):
             raise UnsavableError(f"--{role}: {plugins.why_unsavable(role, name)}")
-    method, head = choose(arguments.method, arguments.head, arguments.epochs)
+    method, head = choose(arguments.method, arguments.head, arguments.epochs, arguments.backbone)
     check_destination(arguments.out)
     reading = new_reading(arguments)
-    chips = read_training_set(_entries(arguments, reading), reading, method.takes)
+    entries = _entries(arguments, reading)
+    chips = read_training_set(entries, reading, method.takes)
     counts = np.bincount(chips.labels[chips.labels >= 0])
     print("Labels:", ", ".join(f"{name} {count}" for name, count in zip(chips.classes, counts, strict=True)))
 
     with tqdm(desc="Training", total=getattr(method, "epochs", None), unit=" epochs", mininterval=1) as bar:
         model = fit_model(chips, method, head, arguments.seed, pool_cache(), Monitor(lambda _: bar.update()))
+    if model.encoder.note:
+        print(f"{method.name}: {model.encoder.note}.")
     save_model(model, arguments.out)
-    load_model(arguments.out).answer(chips.pixels[:1])  # proves the file, and compiles a first prediction
+    # This proves the file, and compiles a first prediction.
+    load_model(arguments.out).answer(model.pixels([entries[chips.rows[0]].path]))
     print(f"Wrote {arguments.out}.")
     if (accuracy := model.classifier.expected_accuracy) is None:
         print("No accuracy could be estimated from these labels, so its probabilities are not calibrated.")

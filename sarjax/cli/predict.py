@@ -1,15 +1,18 @@
 """`sarjax predict`."""
 
+import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from data_builder.files import check_replaceable, write_csv
 from sarjax.classifier.model import Answers
 from sarjax.classifier.storage import load_model
-from sarjax.cli.chips import with_reading_flags
+from sarjax.cli.chips import gain_alerts, with_reading_flags
 from sarjax.cli.stream import Stream
 
 COLUMNS = ("path", "label", "probability", "unknown", "novelty")
@@ -32,8 +35,14 @@ def run(arguments: Namespace) -> int:
     stream = Stream(arguments.paths, arguments.include, model)
     counts: Counter[bool] = Counter()
 
+    alerts: list[str] = []
+
+    def answer(pixels: np.ndarray) -> Answers:
+        alerts.extend([] if alerts else gain_alerts(model, pixels))
+        return model.answer(pixels)
+
     def all_rows() -> Iterator[tuple[Any, ...]]:
-        for names, answers in stream.through(model.answer):
+        for names, answers in stream.through(answer):
             counts.update(answers.unknown.tolist())
             yield from rows(names, answers, model.classes)
 
@@ -41,4 +50,6 @@ def run(arguments: Namespace) -> int:
     print(
         f"Wrote {arguments.out}: {counts.total()} chips, {counts[True]} of them unlike the training classes."
     )
+    for alert in alerts:
+        print(f"warning: {alert}", file=sys.stderr)
     return stream.status()

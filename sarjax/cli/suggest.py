@@ -4,18 +4,19 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from tqdm import tqdm
+
 from data_builder import folders
 from data_builder.files import check_replaceable, write_text
 from data_builder.label_table import LabelTable
-from data_builder.views import PAPER_VIEW
+from data_builder.views import in_paper_view
 from sarjax.cli.chips import new_reading, pool_cache, read_training_set
-from sarjax.labelling.groups import closest_views, worth_labelling
-from sarjax.matching.config import MatchConfig
-from sarjax.matching.links import links_of
+from sarjax.labelling import suggest
+from sarjax.methods import Auto
+from sarjax.methods.base import Task
 from sarjax.pool import Pool
 from sarjax.report import page
-
-VIEWS = 4  # of each suggested chip's object, beside it
+from sarjax.training.loop import Monitor
 
 
 def run(arguments: Namespace) -> int:
@@ -28,24 +29,26 @@ def run(arguments: Namespace) -> int:
     entries = folders.entries(root, reading, arguments.include)
     entries = folders.labelled_by_table(root, entries, _table(out), bool(arguments.include))
     entries = folders.to_train_on(root, entries)
-    chips = read_training_set(entries, reading, PAPER_VIEW)
-    print("Linking the chips", file=sys.stderr)
+    method = Auto(arguments.epochs or Auto.epochs, arguments.backbone)
+    chips = read_training_set(entries, reading, method.takes)
     pool = Pool(chips.pixels, pool_cache())
-    config = MatchConfig()
-    links = links_of(pool, config)
     entries = [entries[chips.rows[row]] for row in pool.order]
-    labels = chips.labels[pool.order]
-    pixels = pool.pixels
-    waiting = [row for row, entry in enumerate(entries) if entry.line and labels[row] < 0]
-    picks = worth_labelling(links, labels, arguments.count, config, waiting)
+    with tqdm(desc="Learning the pool", unit=" epochs", total=method.epochs, delay=1, mininterval=1) as bar:
+        task = Task.of(pool, chips.labels, arguments.seed, Monitor(lambda _: bar.update()))
+        waiting = [row for row, entry in enumerate(entries) if entry.line and task.labels[row] < 0]
+        picks, alike, found = suggest(method, task, arguments.count, waiting)
+    print(f"Found {found}.", file=sys.stderr)
 
     def name(row: int) -> str:
         return entries[row].name
 
     sections = []
     for row in (*waiting, *picks):
-        views = [row, *closest_views(links, row, VIEWS, config)]
-        images = (page.chip_image(pixels[i], name(i), 256 if i == row else 128) for i in views)
+        views = [row, *alike[row]]
+        images = (
+            page.chip_image(in_paper_view(pool.pixels[i : i + 1])[0], name(i), 256 if i == row else 128)
+            for i in views
+        )
         sections.append((name(row), " ".join(images)))
     about = f"Type each large chip's class into {out.name}. Beside it are the chips most like it."
     write_text(sheet, page.render("sarjax: chips to label", about, [], sections, contents=False))

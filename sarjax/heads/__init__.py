@@ -16,6 +16,7 @@ from sarjax import plugins
 from sarjax.heads.architectures import ARCHITECTURES
 from sarjax.heads.neural import NeuralHead
 from sarjax.heads.readout import Readout
+from sarjax.heads.ridge import Ridge
 from sarjax.heads.svm import LinearSvm
 from sarjax.heads.trees import GradientBoosting, RandomForest, XGBoost
 from sarjax.methods.base import READOUT
@@ -29,9 +30,10 @@ HEADS: dict[str, Callable[[], BaseEstimator]] = {
     "gradient_boosting": partial(GradientBoosting, n_estimators=100, learning_rate=0.1, max_features="sqrt"),
     **{name: partial(NeuralHead, name) for name in ARCHITECTURES},
     "linear": partial(NeuralHead, "linear", epochs=100, batch_size=64, learning_rate=0.1, patience=10),
+    "ridge": Ridge,
     READOUT: Readout,
 }
-PAPER_HEADS = tuple(name for name in HEADS if name not in ("linear", READOUT))
+PAPER_HEADS = tuple(name for name in HEADS if name not in ("linear", "ridge", READOUT))
 RANDOM_STATE = 42  # Table 3's, which seed 0 gets
 HeadName = str | Plugin
 

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from sarjax import checkpoint, plugins
+from sarjax.methods.auto import Auto
 from sarjax.methods.base import Encoder, Encoding, Method
 from sarjax.methods.chain import Chain
 from sarjax.methods.controls import Pixels, Random
 from sarjax.methods.foreign import Foreign
 from sarjax.methods.pretext import Pretext
+from sarjax.methods.pretrained import Pretrained
 from sarjax.methods.registered import Registered
 from sarjax.methods.simclr import Simclr, SimclrUntrained
 from sarjax.methods.supervised import Supervised
@@ -19,12 +21,14 @@ from sarjax.training.loop import History
 
 __all__ = [
     "METHODS",
+    "Auto",
     "Chain",
     "Encoder",
     "Encoding",
     "Method",
     "Pixels",
     "Pretext",
+    "Pretrained",
     "Random",
     "Registered",
     "Simclr",
@@ -37,7 +41,18 @@ __all__ = [
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
-    for method in (Pretext, Simclr, Chain, Random, Pixels, Supervised, SimclrUntrained, Registered)
+    for method in (
+        Auto,
+        Pretext,
+        Simclr,
+        Chain,
+        Pretrained,
+        Random,
+        Pixels,
+        Supervised,
+        SimclrUntrained,
+        Registered,
+    )
 }
 _SETTINGS = {field.name for method in METHODS.values() for field in fields(method)}
 

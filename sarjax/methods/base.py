@@ -30,8 +30,25 @@ class Task(NamedTuple):
 
     pool: Pool
     labels: np.ndarray  # from 0 to K − 1, and −1 for each chip whose label the method may not see
+    weights: np.ndarray  # of each label, against others of its class
+    groups: np.ndarray  # a number that copies, and chips of one scene, share
     seed: int
     monitor: Monitor
+
+    @classmethod
+    def of(
+        cls,
+        pool: Pool,
+        labels: np.ndarray,
+        seed: int = 0,
+        monitor: Monitor | None = None,
+        weights: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
+    ) -> "Task":
+        """From arrays in the order that the pool's chips were given in."""
+        weights = np.ones(len(pool)) if weights is None else np.asarray(weights)[pool.order]
+        groups = np.arange(len(pool)) if groups is None else np.asarray(groups)[pool.order]
+        return cls(pool, labels[pool.order], weights, groups, seed, monitor or Monitor())
 
 
 @dataclass(frozen=True)
@@ -41,6 +58,7 @@ class Method:
     name: ClassVar[str]
     takes: ClassVar[View] = PAPER_VIEW
     learns_from: ClassVar[Literal["nothing", "pool", "labels", "both"]] = "nothing"
+    needs_labels: ClassVar[bool] = True  # if it learns from them; otherwise it gives features without
     best_head: ClassVar[str] = "svm"  # `READOUT` for a method that gives class scores
 
     def fit(
@@ -50,6 +68,8 @@ class Method:
         *,
         seed: int = 0,
         monitor: Monitor | None = None,
+        weights: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
     ) -> "Encoder":
         """Learn an encoder.
 
@@ -64,16 +84,21 @@ class Method:
             Of the weights, and of every draw.
         monitor : Monitor, optional
             For progress, snapshots and devices.
+        weights : ndarray, optional
+            A positive weight for each chip's label, against others of its class.
+        groups : ndarray, optional
+            A number for each chip. Chips that share one are held out together when accuracy is estimated.
         """
         pool = pixels if isinstance(pixels, Pool) else Pool(self.checked(pixels))
         if self.learns_from != "nothing" and not len(pool):
             raise ValueError(f"{self.name} needs chips to learn from")
         numbers = np.full(len(pool), -1, np.int32)
-        if self.uses_labels:
+        has_labels = labels is not None and (np.asarray(labels) != -1).any()
+        if self.uses_labels and (has_labels or self.needs_labels):
             if labels is None or len(labels) != len(pool):
                 raise ValueError(f"{self.name} needs a label for each of the {len(pool)} chips")
-            numbers = self._numbered(np.asarray(labels))[pool.order]
-        encoder = self._fit(Task(pool, numbers, seed, monitor or Monitor()))
+            numbers = self._numbered(np.asarray(labels))
+        encoder = self._fit(Task.of(pool, numbers, seed, monitor, weights, groups))
         encoder.source = {"seed": seed}
         return encoder
 
@@ -119,7 +144,7 @@ class Method:
 
     @property
     def note(self) -> str:
-        """Anything a reader of this method's results must know."""
+        """Anything that a reader of this method's results must know."""
         return ""
 
     def columns(self) -> dict[str, Any]:
@@ -137,6 +162,8 @@ class Encoder:
     method: Method
     history: History = field(default_factory=History)
     source: dict[str, Any] = field(default_factory=dict)  # where its chips came from, if recorded
+
+    novelty: ClassVar[str] = "match"  # the kind that suits it, from `sarjax.classifier.novelty.KINDS`
 
     def encode(self, pixels: np.ndarray) -> Encoding:
         """Of chips in the view that it `takes`. A chip's encoding does not depend on the other chips."""
@@ -163,6 +190,11 @@ class Encoder:
         return None
 
     @property
-    def novelty(self) -> str:
-        """The kind of novelty that suits it, from `sarjax.classifier.novelty.KINDS`."""
-        return "match"
+    def label_free(self) -> bool:
+        """Whether its features, though perhaps not its scores, owe nothing to the labels."""
+        return not self.method.uses_labels
+
+    @property
+    def note(self) -> str:
+        """Anything that a reader of its results must know."""
+        return self.method.note

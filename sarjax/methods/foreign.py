@@ -36,6 +36,7 @@ class Foreign(Method):
             )
         return cls(plugin, view, source, getattr(transformer, "best_head", Method.best_head))
 
+    needs_labels = False
     name = property(lambda self: self.plugin.name)
     takes = property(lambda self: self.view or DEFAULT_VIEW)
     learns_from = property(lambda self: self.source)
@@ -64,6 +65,8 @@ class ForeignEncoder(Encoder):
     transformer: Any
     foreign: Foreign
 
+    novelty = "distance"
+
     def _encode(self, pixels: np.ndarray) -> Encoding:
         made = self.transformer.transform(self.foreign.inputs(pixels))
         features = np.asarray(made.toarray() if hasattr(made, "toarray") else made, np.float32)
@@ -75,7 +78,3 @@ class ForeignEncoder(Encoder):
 
     def state(self) -> State:
         raise UnsavableError(why_unsavable("method", self.method.name))
-
-    @property
-    def novelty(self) -> str:
-        return "distance"

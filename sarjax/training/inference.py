@@ -14,10 +14,10 @@ Forward = Callable[[Any, jax.Array], Any]  # (network, examples) to outputs; a m
 BATCH_SIZE = 64
 
 
-def in_batches(function: Callable[..., Any], *arrays: np.ndarray) -> Any:
+def in_batches(function: Callable[..., Any], *arrays: np.ndarray, size: int = BATCH_SIZE) -> Any:
     """`function` over all rows of the arrays, in batches of one shape (or alone, for a single row)."""
     count = len(arrays[0])
-    size = 1 if count == 1 else BATCH_SIZE
+    size = 1 if count == 1 else size
 
     def run(start: int) -> Any:
         parts = (array[start : start + size] for array in arrays)

@@ -1,0 +1,1 @@
+"""Two ways to recognise a chip's speckle in another chip."""
