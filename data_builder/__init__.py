@@ -62,7 +62,7 @@ def load(
     if options:
         raise DataError(f"--{min(options)} is only for --dataset=folder")
     module, builder = BUILDERS[name]
-    train, test = getattr(import_module(f"data_builder.{module}"), builder)(source_dir=data_dir).load(size)
+    train, test = getattr(import_module(f"data_builder.{module}"), builder).loaded(data_dir, size)
     return with_views(train, views), with_views(test, views)
 
 

@@ -3,9 +3,11 @@
 import hashlib
 import math
 import os
+import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import redirect_stdout
+from dataclasses import replace
 from io import StringIO
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -38,11 +40,14 @@ class ChipBuilder(tfds.core.GeneratorBasedBuilder):
     VERSION = tfds.core.Version("1.0.0")
     COUNTS: ClassVar[Mapping[str, tuple[int, int]]]  # each class, in label order, to (train, test)
     SIMULATED = False
+    LOGARITHMIC = False
 
     def __init__(self, *, source_dir: str | os.PathLike[str] | None = None, **kwargs: Any) -> None:
         self.sources = self._find(None if source_dir is None else Path(source_dir).expanduser())
-        root = Path(kwargs.pop("data_dir", None) or cache_dir() / "datasets") / _fingerprint(self.sources)
-        super().__init__(data_dir=root, **{"file_format": "array_record"} | kwargs)
+        self.root = Path(kwargs.pop("data_dir", None) or cache_dir() / "datasets") / _fingerprint(
+            self.sources
+        )
+        super().__init__(data_dir=self.root, **{"file_format": "array_record"} | kwargs)
 
     def _find(self, source_dir: Path | None) -> list[ChipFile]:
         """Every file the data set is built from."""
@@ -109,7 +114,21 @@ class ChipBuilder(tfds.core.GeneratorBasedBuilder):
         tfds.disable_progress_bar()
         with redirect_stdout(StringIO()):  # TFDS announces a download even where there is none
             self.download_and_prepare()
-        return read_built(Path(self.data_dir), size)
+        train, test = read_built(Path(self.data_dir), size)
+        return replace(train, logarithmic=self.LOGARITHMIC), replace(test, logarithmic=self.LOGARITHMIC)
+
+    @classmethod
+    def loaded(cls, source_dir: str | os.PathLike[str] | None, size: int) -> tuple[Chips, Chips]:
+        """Both splits. A build in the cache that is damaged is made again."""
+        builder = cls.__new__(cls)
+        try:
+            builder.__init__(source_dir=source_dir)  # type: ignore[misc]
+            return builder.load(size)
+        except DataError:
+            raise
+        except Exception:  # TFDS raises errors of many kinds, from its constructor on
+            shutil.rmtree(builder.root / cls.name, ignore_errors=True)
+            return cls(source_dir=source_dir).load(size)
 
 
 def example(label: str, file: str, pixels: np.ndarray, azimuth: float, elevation: float) -> tuple[str, Any]:

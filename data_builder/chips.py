@@ -31,6 +31,7 @@ class Chips:
     elevation: np.ndarray  # (N,) degrees, NaN where unknown
     classes: tuple[str, ...]
     simulated: bool = False
+    logarithmic: bool = False  # whether `pixels` are a logarithm after all, on a scale that is not known
     groups: np.ndarray | None = None  # (N,) numbers that near-copies, and chips of one scene, share
     views: Mapping[str, np.ndarray] = field(default_factory=dict)  # the same chips in other forms
 

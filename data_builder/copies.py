@@ -1,7 +1,7 @@
 """Telling which chips are copies of one image, though cut, flipped, turned, resized or rendered anew.
 
-Speckle is the evidence: two looks at one object differ in it, and copies do not. Each chip's `Signature` holds
-it in two forms, which are looked up by sorting hashes, so the cost grows little faster than the chips.
+Speckle is the evidence: two looks at one object differ in it, and copies do not. A chip's `Signature` holds
+it in forms that are looked up by sorting hashes, so the cost grows little faster than the chips.
 """
 
 import hashlib

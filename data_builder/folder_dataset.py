@@ -99,17 +99,17 @@ def _report_shared(
 
 
 def _leaks(entries: list[Entry], summaries: list[Summary], tested: np.ndarray) -> np.ndarray:
-    """Whether each chip is a training chip that is a near-copy of a test chip, or in its group."""
+    """Whether each chip is a test chip that is a near-copy of a training chip, or in its group."""
     pairs = copies.near_copies(signatures(summaries))
     leaks = np.zeros(len(entries), bool)
     leaks[pairs[tested[pairs[:, 0]] != tested[pairs[:, 1]]]] = True
     groups = np.array([entry.group for entry in entries])
-    leaks |= (groups != "") & np.isin(groups, groups[tested])
-    leaks &= ~tested
+    leaks |= (groups != "") & np.isin(groups, groups[~tested])
+    leaks &= tested
     if leaks.any():
         named = some([entries[row].path for row in np.flatnonzero(leaks)])
         log.warning(
-            "Left out %d training chip(s) that copy a test chip or share its group:\n  %s", leaks.sum(), named
+            "Left out %d test chip(s) that copy a training chip or share its group:\n  %s", leaks.sum(), named
         )
     return leaks
 

@@ -10,6 +10,7 @@ from data_builder.chips import DataError
 from data_builder.label_table import LabelTable
 from data_builder.paths import chip_files, is_visible, log, loosely, stack_and_index
 from data_builder.reading import Reading
+from data_builder.spelling import check_spellings, is_placeholder, is_vague
 
 _SPLIT = re.compile(
     r"(?:(?P<train>train(?:ing)?(?:[ _-]?val)?)|(?P<val>val(?:id(?:ation|ate)?)?|dev)"
@@ -86,7 +87,15 @@ def labelled_by_folder(root: Path, chips: Sequence[Entry], partial: bool = False
             )
     if not partial:
         _check_none_empty(root, chips)
-    return [chip._replace(label=parts[0]) for chip, parts in zip(chips, folders, strict=True)]
+    named = [chip._replace(label=parts[0]) for chip, parts in zip(chips, folders, strict=True)]
+    first = {loosely(chip.label): chip for chip in reversed(named)}
+    check_spellings({chip.label: str(chip.path.parent) for chip in first.values()})
+    for chip in first.values():
+        if is_placeholder(chip.label) or is_vague(chip.label):
+            log.warning(
+                "The folder %s is taken for a class; for chips with no label, use --unlabeled", chip.label
+            )
+    return named
 
 
 def _check_none_empty(root: Path, chips: Sequence[Entry]) -> None:

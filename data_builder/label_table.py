@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from data_builder.chips import DataError
 from data_builder.files import as_text, from_text, replacing
-from data_builder.paths import loosely, stack_and_index
+from data_builder.paths import log, loosely, some, stack_and_index
+from data_builder.spelling import check_spellings, is_placeholder, is_vague
 
 # Each column's usual headers, best first, with no spaces or punctuation.
 HEADERS = {
@@ -63,9 +64,10 @@ class LabelTable:
 
         If the chips are a `partial` listing of the folder, rows for its other files are passed over.
         """
+        rows = self._checked_rows()
         finder = _Finder(root, chips, self.file.parent)
         matched: dict[Path, Row] = {}
-        for row in self.rows:
+        for row in rows:
             found = finder.find(row.path)
             if not row.label and len(found) != 1:
                 continue
@@ -78,6 +80,20 @@ class LabelTable:
             for chip in found:
                 matched[chip] = self._merged(matched.get(chip), row)
         return matched
+
+    def _checked_rows(self) -> list[Row]:
+        """With no label where a placeholder stands."""
+        for is_odd, outcome in (
+            (is_placeholder, "no label"),
+            (is_vague, "a class; empty the cell for no label"),
+        ):
+            if odd := [row for row in self.rows if is_odd(row.label)]:
+                lines = some([f"{row.line} ({row.label})" for row in odd], ", ")
+                log.warning("%s, line(s) %s: taken for %s", self.file, lines, outcome)
+        rows = [row._replace(label="") if is_placeholder(row.label) else row for row in self.rows]
+        first = {loosely(row.label): row for row in reversed(rows) if row.label}
+        check_spellings({row.label: f"{self.file}, line {row.line}" for row in reversed(first.values())})
+        return rows
 
     def _merged(self, earlier: Row | None, row: Row) -> Row:
         if earlier is None:

@@ -67,3 +67,4 @@ class SampleDecibel(Sample):
     """SAMPLE's measured chips in the `decibel` rendering, left on that scale."""
 
     RENDERING = "decibel"
+    LOGARITHMIC = True

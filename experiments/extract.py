@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from absl import flags
 
-from data_builder.files import replacing
+from data_builder import DataError
+from data_builder.files import arrays_in, check_replaceable, replacing
 from experiments import cli
 from experiments.data import data_flags, load_data, source
 from experiments.results import SIMULATED
@@ -19,6 +20,7 @@ from sarjax.checkpoint import CheckpointError
 from sarjax.methods import load_encoder
 
 FORMAT_VERSION = 1
+ARRAYS = {"features", "names", "labels", "classes", "split", "simulated", "format_version"}
 
 
 def extract(values: Any) -> int:
@@ -37,6 +39,8 @@ def extract(values: Any) -> int:
     chips = train + test
     features = encoder.transform(chips.seen_as(encoder.takes))
     out = Path(values.out or f"features-{dataset}-{checkpoint.resolve().name}.npz").expanduser()
+    with cli.blame("out", DataError):
+        check_replaceable(out, "a file of features", lambda: arrays_in(out) == ARRAYS)
     with cli.blame("out", OSError), replacing(out, "wb") as file:
         np.savez(
             file,

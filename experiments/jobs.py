@@ -17,9 +17,10 @@ from experiments.cell import Cell, digest
 from experiments.workdir import Workdir, versions
 from sarjax.classifier.calibrated import Classifier, Evidence
 from sarjax.classifier.head import HeadChoice
+from sarjax.estimate import Estimate
 from sarjax.heads import HeadName, trains_in_epochs
 from sarjax.methods import Encoder, Encoding, load_encoder, save_encoder
-from sarjax.metrics import calibration_error, evaluate
+from sarjax.metrics import evaluate
 from sarjax.pool import Pool
 from sarjax.preprocess import preprocess
 from sarjax.state import UnsavableError
@@ -27,6 +28,7 @@ from sarjax.training.inference import BATCH_SIZE, in_batches
 from sarjax.training.loop import Monitor
 from sarjax.training.snapshots import Snapshots
 
+ESTIMATE = ("estimated_accuracy", "estimated_low", "estimated_high")
 PROJECTED_CHIPS = 1000
 
 
@@ -100,7 +102,7 @@ def _encode(job: Job, workdir: Workdir, monitor: Monitor) -> None:
         "extract_ms": 1000 * seconds / len(pixels),
         "pretrain_val_accuracy": encoder.history.val_accuracy,
         "checkpoint": path.relative_to(workdir.path).as_posix() if path.exists() else "",
-        "expected_accuracy": encoder.expected_accuracy,
+        "estimate": encoder.estimate,
         "note": encoder.note,
         "label_free": encoder.label_free,
     }
@@ -117,13 +119,14 @@ def _classify(job: Job, head: HeadName, workdir: Workdir, monitor: Monitor) -> d
 
     labelled = cell.in_content_order(cell.labelled)
     present, labels = np.unique(cell.chips.labels[labelled], return_inverse=True)
-    label_free = encoder_columns.pop("label_free")
+    estimate = encoder_columns.pop("estimate")
     evidence = Evidence(
-        encoding_of(labelled),
-        labels,
-        encoding_of(cell.spare),
-        label_free,
-        encoder_columns["expected_accuracy"],
+        labelled=encoding_of(labelled),
+        labels=labels,
+        groups=cell.groups[labelled],
+        spare=encoding_of(cell.spare),
+        label_free=encoder_columns.pop("label_free"),
+        encoder_estimate=estimate and Estimate(*estimate),
     )
     classifier = Classifier.fit(HeadChoice(head, cell.seed, cell.head_settings), evidence, monitor)
 
@@ -134,10 +137,12 @@ def _classify(job: Job, head: HeadName, workdir: Workdir, monitor: Monitor) -> d
     predicted = probabilities.argmax(1)
 
     notes = [encoder_columns["note"], "predicts one class for every chip" if len(set(predicted)) == 1 else ""]
-    columns = evaluate(test.labels, predicted, probabilities, test.classes) | encoder_columns
+    columns = (
+        evaluate(test.labels, predicted, probabilities, test.classes, cell.groups[cell.test])
+        | encoder_columns
+    )
     columns |= {
-        "expected_accuracy": classifier.expected_accuracy,
-        "calibration_error": calibration_error(probabilities.max(1), predicted == test.labels),
+        **dict(zip(ESTIMATE, classifier.estimate or (None,) * 3, strict=False)),
         "fit_s": classifier.head.seconds,
         "predict_ms": 1000 * predict_seconds / len(test),
         "predictions": workdir.save_predictions(job.key, test, predicted, probabilities.astype(np.float32)),

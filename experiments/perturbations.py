@@ -11,6 +11,7 @@ from data_builder.views import SIDE
 
 LARGEST_SHIFT = 32
 WIDE = SIDE + 2 * LARGEST_SHIFT  # the size to load chips at, for a surround as large again as the window
+_RIM = 6  # pixels at the edge of a window, which are ground
 _GROWTH = 2  # pixels of ground kept around a mask
 
 
@@ -25,6 +26,18 @@ def shifted(wide: np.ndarray, distance: int, rng: np.random.Generator) -> np.nda
 def speckled(pixels: np.ndarray, looks: int, rng: np.random.Generator) -> np.ndarray:
     """The intensity times independent speckle of this many looks: one is the roughest."""
     return pixels * rng.gamma(looks, 1 / looks, pixels.shape).astype(np.float32) ** 0.25
+
+
+def speckled_logarithm(pixels: np.ndarray, looks: int, rng: np.random.Generator) -> np.ndarray:
+    """The same for logarithms on any scale, which the ground's own single-look speckle gives away."""
+    rim = np.pad(np.zeros(np.array(pixels.shape[1:3]) - 2 * _RIM, bool), _RIM, constant_values=True)
+    low, high = np.percentile(pixels[:, rim], (50, 90))  # the darkest may be clipped
+    per_neper = (high - low) / np.log(
+        np.log(10) / np.log(2)
+    )  # that gap, in an exponential intensity's logarithm
+    return pixels + np.float32(per_neper) * np.log(rng.gamma(looks, 1 / looks, pixels.shape)).astype(
+        np.float32
+    )
 
 
 def bare_ground(wide: np.ndarray, masks: np.ndarray) -> np.ndarray:

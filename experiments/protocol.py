@@ -19,7 +19,7 @@ from experiments.cluster import ClusterWorkers
 from experiments.data import data_flags, load_data, source
 from experiments.feature_file import FeatureFile, is_feature_file
 from experiments.report import write_report
-from experiments.report.tables import headline
+from experiments.report.tables import alerts, headline
 from experiments.results import as_text, data_title
 from experiments.runner import ExperimentRun
 from experiments.workdir import Workdir, WorkdirError
@@ -174,6 +174,8 @@ def run_experiment(name: str, list_cells: Callable[[Setup], Iterable[Cell]], val
             write_report(workdir, run.folder)
             workdir.publish(run.folder)
             print(f"\n{title}\n{as_text(headline(name, run.rows).cells)}\n")
+            for alert in alerts(run.rows):
+                print(alert)
             for label, file in (
                 ("Results:", "results.csv"),
                 ("Plot:", "accuracy.png"),

@@ -51,7 +51,8 @@ def disturbed(setup: Setup) -> Iterator[tuple[str, int | None, Chips]]:
     for distance in values.shifts * ("shift" in checks):
         yield "shift", distance, wide.changed(_seeded(perturbations.shifted, distance))
     for looks in values.looks * ("speckle" in checks):
-        yield "speckle", looks, test.changed(_seeded(perturbations.speckled, looks))
+        speckled = perturbations.speckled_logarithm if test.logarithmic else perturbations.speckled
+        yield "speckle", looks, test.changed(_seeded(speckled, looks))
 
 
 def _seeded(change: Callable[..., np.ndarray], level: Any) -> Callable[[np.ndarray], np.ndarray]:

@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from data_builder.views import View
-    from sarjax.estimator import ChipClassifier, ChipEncoder, LabelledKFold
+    from sarjax.estimator import ChipClassifier, ChipEncoder
+    from sarjax.folds import LabelledKFold
 
 __version__ = "0.4.0"
 __all__ = ["ChipClassifier", "ChipEncoder", "LabelledKFold", "View"]
+_HOMES = {"LabelledKFold": "sarjax.folds", "View": "data_builder.views"}
 
 
 def __getattr__(name: str) -> Any:
-    """The estimators are imported on use, because JAX and scikit-learn take seconds to import."""
+    """These are imported on use, because JAX and scikit-learn take seconds to import."""
     if name in __all__:
-        return getattr(import_module("data_builder.views" if name == "View" else "sarjax.estimator"), name)
+        return getattr(import_module(_HOMES.get(name, "sarjax.estimator")), name)
     raise AttributeError(f"module 'sarjax' has no attribute {name!r}")

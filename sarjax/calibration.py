@@ -2,6 +2,8 @@
 
 import numpy as np
 
+TEMPERATURES = np.geomspace(0.25, 1000, 166)  # that are tried
+
 
 def log_odds(probabilities: np.ndarray) -> np.ndarray:
     return np.log(np.asarray(probabilities, np.float64) + 1e-12)
@@ -18,14 +20,26 @@ def temperature_for(logits: np.ndarray, accuracy: float) -> float:
 
     A few labels can estimate one accuracy, where they could not fit a curve.
     """
-    candidates = np.geomspace(0.25, 100, 120)
-    misses = [abs(tempered(logits, each).max(1).mean() - accuracy) for each in candidates]
-    return float(candidates[np.argmin(misses)])
+    misses = [abs(tempered(logits, each).max(1).mean() - accuracy) for each in TEMPERATURES]
+    return float(TEMPERATURES[np.argmin(misses)])
 
 
-def estimated_accuracy(correct: np.ndarray, classes: int) -> float:
-    """The share of true values, drawn by two imagined trials towards a little better than chance."""
-    return float((correct.sum() + 2 * (0.15 + 0.85 / classes)) / (len(correct) + 2))
+def likeliest_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
+    """The temperature under which held-out (N, K) logits make their labels likeliest, each class alike.
+
+    One imagined chip is of any class, so that a few answers that are all right do not make it certain.
+    """
+    classes = logits.shape[1]
+    weights = 1 / np.bincount(labels)[labels]
+    doubt = 1 / (len(labels) + 1)
+    wanted = (1 - doubt) * np.eye(classes)[labels] + doubt / classes
+    losses = [-(wanted * log_odds(tempered(logits, each))).sum(1) @ weights for each in TEMPERATURES]
+    return float(TEMPERATURES[np.argmin(losses)])
+
+
+def assumed_accuracy(classes: int) -> float:
+    """How sure to be when nothing could be measured: a little better than chance."""
+    return 0.15 + 0.85 / classes
 
 
 def diluted(probabilities: np.ndarray, reliability: float) -> np.ndarray:

@@ -1,7 +1,6 @@
 """scikit-learn estimators for chips. docs/python.md has examples."""
 
 import warnings
-from collections.abc import Iterator
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -10,36 +9,23 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.metrics import accuracy_score
-from sklearn.model_selection import BaseCrossValidator, StratifiedKFold
 from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from data_builder.reading import FILE_OPTIONS, Chip, Reading
+from data_builder.survey import names_of
 from data_builder.training_set import TrainingSet
 from data_builder.views import SIDE
+from sarjax import targets
+from sarjax.classifier import advice
 from sarjax.classifier.fitting import choose, fit_encoder_model, fit_model
 from sarjax.classifier.model import Answers, EncoderModel, Model
 from sarjax.classifier.storage import load_encoder_model, load_model, save_model
+from sarjax.estimate import Estimate
 from sarjax.methods import Method
 from sarjax.methods.base import READOUT
 from sarjax.training.loop import Monitor
-
-
-def is_labelled(y: Any) -> np.ndarray:
-    """False for −1, which is the text "-1" once it shares an array with class names."""
-    return np.array([label not in (-1, "-1") for label in column_or_1d(y).tolist()], bool)
-
-
-def _numbered(y: Any) -> tuple[list[Any], list[int]]:
-    """The sorted classes, and each chip's index among them or −1."""
-    labelled = is_labelled(y)
-    numbers = np.full(len(y), -1)
-    given = np.array(column_or_1d(y)[labelled].tolist())
-    check_classification_targets(given)
-    classes, numbers[labelled] = np.unique(given, return_inverse=True)
-    return classes.tolist(), numbers.tolist()
 
 
 def _chips(X: Any) -> list[Any]:
@@ -51,12 +37,14 @@ def _chips(X: Any) -> list[Any]:
 class _ChipEstimator(BaseEstimator):
     model_: Any
 
-    def _training_set(self, X: Any, y: Any, method: Method) -> TrainingSet:
+    def _training_set(self, X: Any, y: Any, method: Method, groups: Any = None) -> TrainingSet:
         chips = _chips(X)
-        check_consistent_length(chips, y)
-        classes, labels = ([], [-1] * len(chips)) if y is None else _numbered(y)
+        check_consistent_length(chips, y, groups)
+        classes, labels = ([], [-1] * len(chips)) if y is None else targets.numbered(y)
         reading = Reading(window=self.window, **self._file_options())
-        return TrainingSet.read(chips, labels, classes, reading, method.takes)
+        return TrainingSet.read(
+            chips, labels, classes, reading, method.takes, None if groups is None else list(groups)
+        )
 
     def _file_options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in FILE_OPTIONS}
@@ -168,7 +156,7 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
         self.cache = cache
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn from the chips X.
 
         Parameters
@@ -176,17 +164,25 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
         X : array or list
             The chips, labelled or not.
         y : array
-            Each chip's class, or −1.
+            Each chip's class; or −1, None, NaN or "" for none.
         sample_weight : array, optional
             For each chip. A weight of zero takes its label away, and leaves it in the pool.
+        groups : array, optional
+            Each chip's scene. A scene's labels are held out together when accuracy is estimated.
         """
         method, head = choose(self.method, self.head, self.epochs, self.backbone)
         weights = self._weights(y, sample_weight, balanced_already=head in (READOUT, "ridge"))
         if weights is not None:
-            y = np.where(weights > 0, column_or_1d(y).astype(object), -1)
-        chips = self._training_set(X, y, method)
+            targets.check(y)
+            y = np.where(weights > 0, np.asarray(y, object).ravel(), np.nan)
+        chips = self._training_set(X, y, method, groups)
         weights = None if weights is None else weights[chips.rows]
-        self.model_ = fit_model(chips, method, head, self._seed(), self._cache(), Monitor(), weights)
+        self.model_, findings = fit_model(
+            chips, method, head, self._seed(), self._cache(), Monitor(), weights
+        )
+        names = names_of(_chips(X))
+        for worry in advice.worries(findings, chips, [names[row] for row in chips.rows]):
+            warnings.warn(worry, stacklevel=2)
         return self
 
     def _weights(self, y: Any, sample_weight: Any, balanced_already: bool) -> np.ndarray | None:
@@ -195,8 +191,8 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
             return None
         weights = np.ones(len(y)) if sample_weight is None else np.array(column_or_1d(sample_weight), float)
         check_consistent_length(y, weights)
-        labelled = is_labelled(y)
-        weights[labelled] *= compute_sample_weight(class_weight, np.array(column_or_1d(y)[labelled].tolist()))
+        labelled = targets.is_labelled(y)
+        weights[labelled] *= compute_sample_weight(class_weight, targets.given(y))
         if not (np.isfinite(weights) & (weights >= 0)).all():
             raise ValueError("sample_weight and class_weight must be finite, and not negative")
         return weights
@@ -216,6 +212,11 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
         """The fitted classifier in a file from `save` or from `sarjax fit`."""
         model = load_model(Path(path).expanduser())
         return cls._holding(model).set_params(head=model.classifier.head.name)
+
+    @property
+    def estimate_(self) -> Estimate | None:
+        """The balanced accuracy on held-out labels, with its interval; None if they were too few to tell."""
+        return self.model_.classifier.estimate
 
     @property
     def classes_(self) -> np.ndarray:
@@ -244,11 +245,12 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the labelled chips alone."""
         check_consistent_length(X, y, sample_weight)
-        if not (labelled := is_labelled(y)).any():
+        targets.check(y)
+        if not (labelled := targets.is_labelled(y)).any():
             raise ValueError("there is no labelled chip to score; LabelledKFold makes folds that have some")
         chips = [chip for chip, kept in zip(_chips(X), labelled, strict=True) if kept]
         weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
-        truth = np.array(column_or_1d(y)[labelled].tolist())
+        truth = targets.given(y)
         return accuracy_score(truth, self.predict(chips), sample_weight=weights)
 
 
@@ -313,28 +315,3 @@ class ChipEncoder(TransformerMixin, _ChipEstimator):
         return np.array(
             [f"feature{i}" for i in range(self.model_.encoder.transform(pixels).shape[1])], object
         )
-
-
-class LabelledKFold(BaseCrossValidator):
-    """Stratified, shuffled folds of the labelled chips. Unlabelled chips are always on the training side.
-
-    Parameters
-    ----------
-    n_splits : int
-        The number of folds.
-    random_state : int
-        The seed of the shuffle.
-    """
-
-    def __init__(self, n_splits: int = 5, *, random_state: int = 0) -> None:
-        self.n_splits = n_splits
-        self.random_state = random_state
-
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        return self.n_splits
-
-    def _iter_test_indices(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[np.ndarray]:
-        labels = np.array(_numbered(y)[1])
-        rows = np.flatnonzero(labels >= 0)
-        folds = StratifiedKFold(self.n_splits, shuffle=True, random_state=self.random_state)
-        return (rows[test] for _, test in folds.split(rows, labels[rows]))

@@ -46,9 +46,12 @@ def typical_distance(features: np.ndarray) -> float:
 
 
 def balanced(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weights, scaled so that their mean is one and each class has the same total."""
-    totals = np.bincount(labels, weights)
-    return weights * len(labels) / np.count_nonzero(totals) / totals[labels]
+    """The weights, scaled so that each class's total is the smallest class's count.
+
+    Common classes are weighted down, and not rare ones up: under a small penalty that would change nothing.
+    """
+    counts = np.bincount(labels)
+    return weights * counts[counts > 0].min() / np.bincount(labels, weights)[labels]
 
 
 def first_of_each_class(labels: np.ndarray, count: int) -> np.ndarray:

@@ -6,16 +6,17 @@ import pytest
 from conftest import orbit
 from hypothesis import given
 from hypothesis import strategies as st
+from sarjax.labelling.groups import worth_labelling
 from scipy import ndimage
 
 from sarjax import calibration
-from sarjax.labelling.groups import worth_labelling
 from sarjax.matching import gallery
 from sarjax.matching import links as linking
 from sarjax.matching.config import MatchConfig
 from sarjax.matching.gallery import Gallery, centred_images
 from sarjax.matching.grouping import evidence, merge_tree
 from sarjax.matching.links import Links, links_of
+from sarjax.matching.objects import find_objects
 from sarjax.matching.registration import Framing, choose_power, object_centre, relative_amplitude
 from sarjax.matching.spreading import has_chains, spread
 from sarjax.methods.chain.augment import augment
@@ -31,7 +32,8 @@ def linked_pool(pixels, cache=None):
 
 
 def teach(links, labels, seed):
-    return spread(links, labels, seed, CONFIG)
+    objects = find_objects(links, CONFIG) if has_chains(links, CONFIG) else None
+    return spread(links, objects, labels, np.arange(len(labels)), seed, CONFIG)
 
 
 PIXELS, LABELS, AZIMUTH = orbit()

@@ -86,9 +86,9 @@ def test_evaluate_sets_aside_trained_chips_and_other_classes(home, tmp_path):
     write_chips(tmp_path / "mixed", np.random.default_rng(0).random((3, 64, 64)), [0] * 3, ["other"])
     assert sarjax("evaluate", home / "model", tmp_path / "mixed", f"--out={tmp_path}/out") == 0
     scores = json.loads((tmp_path / "out/metrics.json").read_text())
-    assert (scores["n_test"], scores["novelty_auroc"]) == (4, 1) and "5 chip(s) were in" in scores["alerts"][
-        0
-    ]
+    assert (scores["n_test"], scores["novelty_auroc"]) == (4, 1) and "5 chip(s) were in" in str(
+        scores["alerts"]
+    )
 
 
 def test_renaming_and_shuffling_the_files_changes_no_answer(home, tmp_path):

@@ -10,7 +10,7 @@ import numpy as np
 
 from data_builder.chips import DataError
 from data_builder.formats.raster import Contents, Layout
-from data_builder.paths import ENVI
+from data_builder.paths import ENVI, stack_and_index
 from data_builder.scales import to_linear
 
 # A file's first bytes choose its reader, whatever its name says. Readers are imported on use.
@@ -58,10 +58,16 @@ def unreadable(name: object, error: Exception) -> DataError:
     return DataError(f"{name} cannot be read as a chip: {cause}")
 
 
+def read_values(name: Path) -> np.ndarray:
+    """A chip's (H, W, bands) values, as its file holds them."""
+    file, index = stack_and_index(name)
+    try:
+        with open_chips(file, Layout()) as contents:
+            return contents.read(index or 0).values
+    except Exception as error:  # on a damaged file, decoders raise errors of every kind
+        raise unreadable(name, error) from error
+
+
 def read_grey(path: Path) -> np.ndarray:
     """The (H, W) float32 values of a named data set's grey image, with nothing repaired."""
-    try:
-        with open_chips(path, Layout()) as contents:
-            return np.abs(to_linear(contents.read(0).values[..., 0], "amplitude"))
-    except Exception as error:  # on a damaged file, decoders raise errors of every kind
-        raise unreadable(path, error) from error
+    return np.abs(to_linear(read_values(path)[..., 0], "amplitude"))

@@ -44,7 +44,7 @@ class Alignments(NamedTuple):
 
 
 def _compared_pixels() -> np.ndarray:
-    """(turns, 2, 2 × BITS) positions in a patch: opposite pairs, which sidelobes do not bias, then neighbours."""
+    """(turns, 2, 2 × BITS) positions in a patch: opposites, which sidelobes do not bias, then neighbours."""
     patch = np.arange((2 * REACH + 1) ** 2).reshape(2 * REACH + 1, -1)
     rng = np.random.default_rng(0)
     hashed = rng.choice(patch.size // 2, BITS, replace=False)

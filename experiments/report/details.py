@@ -48,9 +48,8 @@ def confusion(run: StoredRun) -> ReportFigure:
 
 def mistakes(run: StoredRun) -> ReportFigure | None:
     row = run.featured[0]
-    return predictions.mistakes(
-        label(row), run.predictions(row), run.classes, run.arrays(row, "chips")["pixels"]
-    )
+    pixels = run.arrays(row, "chips")["pixels"]
+    return predictions.mistakes(label(row), run.predictions(row), run.classes, pixels.__getitem__)
 
 
 def tsne(run: StoredRun) -> ReportFigure:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
+from experiments.report import tables
 from experiments.report.stored import StoredRun
 from experiments.results import SIMULATED
 from sarjax.report import page
@@ -11,7 +12,7 @@ from sarjax.report import page
 def render(run: StoredRun, sections: Sequence[tuple[str, str]]) -> str:
     about = run.about
     first = run.rows[0]
-    alerts = [SIMULATED] * about["simulated"] + about["failures"]
+    alerts = [SIMULATED] * about["simulated"] + tables.alerts(run.all_rows) + about["failures"]
     if len(run.all_rows) < about["expected"]:
         alerts.append(f"Incomplete: {len(run.all_rows)} of {about['expected']} results.")
     if first.get("pretrain_on") == "all":

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import stats
 
+from data_builder.paths import some
 from experiments.report.published import published_ablation, published_accuracy
 from experiments.report.stored import StoredRun, label
 from experiments.results import Row, budget, group, percent, spread, variant
@@ -59,12 +60,37 @@ def confidence_interval(rows: Sequence[Row]) -> tuple[float, float]:
     return max(0, mean - half), min(1, mean + half)
 
 
+def _interval(rows: Sequence[Row]) -> Sequence[float]:
+    """Over folds if there are any; otherwise the mean of each result's, which is over its test chips."""
+    if len(group(rows, "fold")) > 1:
+        return confidence_interval(rows)
+    return [spread(rows, end)[0] for end in ("accuracy_low", "accuracy_high") if end in rows[0]]
+
+
+def _percent(rows: Sequence[Row], column: str) -> str:
+    """Empty for a column that these results were stored without."""
+    return percent(*spread(rows, column)) if column in rows[0] else ""
+
+
+def alerts(rows: Sequence[Row]) -> list[str]:
+    """One line that names each setting that does no better than always answering the commonest class."""
+    poor = [
+        f"{label(members[0])} with {record['n_train']} labels"
+        for record, members in _repeated(rows)
+        if "majority_accuracy" in members[0]
+        and not record["check"].replace("none", "")
+        and spread(members)[0] <= spread(members, "majority_accuracy")[0] < 1
+    ]
+    return [f"No better than always answering the commonest class: {some(poor, '; ')}."] if poor else []
+
+
 def summary(rows: Sequence[Row]) -> Table:
     records = []
     for record, members in _repeated(rows):
         record |= _repeats(members) | {"accuracy %": percent(*spread(members))}
-        interval = confidence_interval(members) if len(group(members, "fold")) > 1 else ()
-        record |= {"95% interval": "–".join(f"{100 * end:.2f}" for end in interval)}
+        record |= {"95% interval": "–".join(f"{100 * end:.2f}" for end in _interval(members))}
+        record |= {"balanced %": _percent(members, "balanced_accuracy")}
+        record |= {"commonest class %": _percent(members, "majority_accuracy").split(" ±")[0]}
         record |= {"paper %": _paper(published_accuracy(members[0]))}
         record |= {"F1 %": percent(*spread(members, "f1")), "AUC %": percent(*spread(members, "roc_auc"))}
         records.append(record | {"pretrain_on": members[0].get("pretrain_on", ""), "note": _notes(members)})
@@ -120,12 +146,13 @@ def all_tables(run: StoredRun) -> Iterator[Table]:
     aucs = [f"auc_{name}" for name in run.classes]
     for name, title, columns in (
         ("metrics", "Every metric (%)", METRICS),
+        ("class_recall", "Recall by class (%)", [f"recall_{name}" for name in run.classes]),
         ("class_auc", "AUC by class (%)", aucs),
     ):
         yield _table(
             name,
             title,
-            [r | {c: percent(*spread(m, c)) for c in columns} for r, m in _repeated(run.all_rows)],
+            [r | {c: _percent(m, c) for c in columns} for r, m in _repeated(run.all_rows)],
         )
     times = ("pretrain_s", "pretrain_steps", "fit_s", "extract_ms", "predict_ms")
     timings = [

@@ -8,11 +8,11 @@ import numpy as np
 
 from sarjax import calibration
 from sarjax.classifier.head import Head, HeadChoice
+from sarjax.estimate import Estimate, folds_of
 from sarjax.methods.base import READOUT, Encoding
 from sarjax.state import State
 from sarjax.training.loop import Monitor
 
-FOLDS = 5
 ENOUGH_TRIALS = 160  # held-out answers, after which no further fold is fitted
 SPARE_CHIPS = 256  # unlabelled chips of the pool that stand in for new ones
 
@@ -22,9 +22,10 @@ class Evidence(NamedTuple):
 
     labelled: Encoding
     labels: np.ndarray  # from 0 to K − 1
+    groups: np.ndarray  # chips that share a number are held out together
     spare: Encoding  # of up to `SPARE_CHIPS` unlabelled chips
     label_free: bool  # whether the features owe nothing to the labels, so that a head can be tried on its own
-    encoder_accuracy: float | None = None  # its own estimate, if it saw them
+    encoder_estimate: Estimate | None = None  # its own, if it saw them
     # If it saw them and has no estimate: the labelled chips' encoding, by an encoder not told these rows.
     without: Callable[[np.ndarray], Encoding] | None = None
     weights: np.ndarray | None = None  # of each label, against others of its class
@@ -36,28 +37,28 @@ class Classifier:
 
     head: Head
     temperature: float
-    expected_accuracy: float | None  # from the training chips; None where they were too few to tell
+    estimate: Estimate | None  # from the training chips; None where they were too few to tell
     class_weights: tuple[float, ...] | None = None  # multiply the probabilities
 
     @classmethod
     def fit(cls, choice: HeadChoice, evidence: Evidence, monitor: Monitor | None = None) -> "Classifier":
         """One temperature makes its mean confidence on new chips equal its estimated accuracy."""
         head = choice.fit(evidence.labelled, evidence.labels, evidence.weights, monitor)
-        if (
-            choice.name == READOUT and evidence.encoder_accuracy is not None
-        ):  # the encoder has calibrated itself
-            return cls(head, 1.0, evidence.encoder_accuracy)
-        accuracy = None if evidence.label_free else evidence.encoder_accuracy
-        rows, tried = (np.zeros(0, int), None) if accuracy is not None else _held_out(choice, head, evidence)
-        correct = np.zeros(0)
-        if tried is None:
+        estimate = evidence.encoder_estimate
+        if choice.name == READOUT:  # the encoder has calibrated itself
+            return cls(head, 1.0, estimate)
+        tried = None
+        if evidence.label_free or not estimate:
+            rows, tried = _held_out(choice, head, evidence)
+            estimate = Estimate.held_out(
+                tried.argmax(1), evidence.labels[rows], evidence.groups[rows], head.classes
+            )
+        if tried is None or not estimate:
             tried = head.probabilities(evidence.spare if len(evidence.spare.features) else evidence.labelled)
-        else:
-            correct = tried.argmax(1) == evidence.labels[rows]
-        # With nothing to check against, this is little better than chance.
-        assumed = calibration.estimated_accuracy(correct, head.classes) if accuracy is None else accuracy
-        temperature = calibration.temperature_for(calibration.log_odds(tried), assumed)
-        return cls(head, temperature, assumed if len(correct) else accuracy)
+        confidence = (
+            estimate.confidence(head.classes) if estimate else calibration.assumed_accuracy(head.classes)
+        )
+        return cls(head, calibration.temperature_for(calibration.log_odds(tried), confidence), estimate)
 
     def probabilities(self, encoding: Encoding) -> np.ndarray:
         logits = calibration.log_odds(self.head.probabilities(encoding)) / self.temperature
@@ -71,7 +72,7 @@ class Classifier:
             "head": head.settings,
             "temperature": self.temperature,
             "class_weights": self.class_weights,
-            "expected_accuracy": self.expected_accuracy,
+            "estimate": self.estimate,
         }
         return State(settings, head.arrays)
 
@@ -79,29 +80,26 @@ class Classifier:
     def restore(cls, state: State) -> "Classifier":
         settings = state.settings
         head = Head.restore(State(settings["head"], state.arrays))
-        return cls(
-            head, settings["temperature"], settings["expected_accuracy"], settings.get("class_weights")
-        )
+        estimate = settings.get("estimate") and Estimate(*settings["estimate"])
+        return cls(head, settings["temperature"], estimate, settings.get("class_weights"))
 
 
-def _held_out(choice: HeadChoice, head: Head, evidence: Evidence) -> tuple[np.ndarray, np.ndarray | None]:
-    """Some labelled rows, and their probabilities from a classifier that was not given their labels."""
-    from sklearn.model_selection import StratifiedKFold
-
+def _held_out(choice: HeadChoice, head: Head, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """Some labelled rows, and their probabilities from a classifier that had no label of their groups."""
     labels = evidence.labels
+    groups = evidence.groups
+    rows = [np.zeros(0, int)]
+    tried = [np.zeros((0, head.classes))]
     if evidence.label_free and head.held_out is not None:
-        rows = np.flatnonzero(head.held_out)
-        return rows, head.probabilities(evidence.labelled.rows(rows)) if len(rows) else None
-    folds = min(FOLDS, np.bincount(labels).min())
-    if folds < 2 or choice.name == READOUT or not (evidence.label_free or evidence.without):
-        return np.zeros(0, int), None
-    tried: dict[int, np.ndarray] = {}
-    for kept, hidden in StratifiedKFold(folds).split(labels, labels):
+        unseen = np.flatnonzero(~np.isin(groups, groups[~head.held_out]))
+        return unseen, head.probabilities(evidence.labelled.rows(unseen)) if len(unseen) else tried[0]
+    for hidden in folds_of(labels, groups) if evidence.label_free or evidence.without else ():
         encoding = (
-            evidence.labelled if evidence.label_free or not evidence.without else evidence.without(hidden)
+            evidence.without(hidden) if evidence.without and not evidence.label_free else evidence.labelled
         )
-        fold_head = choice.fit(encoding.rows(kept), labels[kept])
-        tried |= dict(zip(hidden, fold_head.probabilities(encoding.rows(hidden)), strict=True))
-        if len(tried) >= ENOUGH_TRIALS:
+        kept = np.setdiff1d(np.arange(len(labels)), hidden)
+        tried.append(choice.fit(encoding.rows(kept), labels[kept]).probabilities(encoding.rows(hidden)))
+        rows.append(hidden)
+        if sum(map(len, rows)) >= ENOUGH_TRIALS:
             break
-    return np.array(list(tried)), np.array(list(tried.values()))
+    return np.concatenate(rows), np.concatenate(tried)

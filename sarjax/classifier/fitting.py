@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from data_builder.survey import signatures
 from data_builder.training_set import TrainingSet
 from sarjax.classifier import gain, novelty
 from sarjax.classifier.calibrated import SPARE_CHIPS, Classifier, Evidence
@@ -13,8 +14,9 @@ from sarjax.classifier.head import HeadChoice
 from sarjax.classifier.model import EncoderModel, Model
 from sarjax.heads import HeadName, resolve_head
 from sarjax.methods import Encoding, Method, make_method
-from sarjax.methods.base import Task
+from sarjax.methods.base import Findings, Task
 from sarjax.pool import Pool
+from sarjax.state import nested
 from sarjax.training.loop import Monitor
 
 
@@ -42,11 +44,11 @@ def fit_model(
     cache: Path | None,
     monitor: Monitor,
     weights: np.ndarray | None = None,
-) -> Model:
+) -> tuple[Model, Findings]:
     """Train the encoder and the head, calibrate them, and learn what is novel.
 
-    `weights` has a positive one for each labelled chip. A class's mean weight multiplies its probability, and
-    the differences within a class go to the method and the head.
+    The findings' rows are those of `chips`. `weights` has a positive one for each labelled chip. A class's
+    mean weight multiplies its probability, and the differences within a class go to the method and the head.
     """
     if len(chips.classes) < 2:
         raise ValueError(f"a classifier needs labels of at least two classes, and has {len(chips.classes)}")
@@ -56,9 +58,9 @@ def fit_model(
         given = chips.labels >= 0
         class_weights = np.bincount(chips.labels[given], weights[given]) / np.bincount(chips.labels[given])
         weights = np.where(given, weights / class_weights[chips.labels], 1)
-    encoder = method.fit(pool, chips.labels, seed=seed, monitor=monitor, weights=weights)
+    encoder = method.fit(pool, chips.labels, seed=seed, monitor=monitor, weights=weights, groups=chips.groups)
 
-    task = Task.of(pool, chips.labels, seed, monitor, weights)
+    task = Task.of(pool, chips.labels, seed, monitor, weights, chips.groups)
     labels = task.labels
     rows = np.flatnonzero(labels >= 0)
 
@@ -72,9 +74,10 @@ def fit_model(
     evidence = Evidence(
         labelled=encoding.rows(slice(len(rows))),
         labels=labels[rows],
+        groups=task.groups[rows],
         spare=encoding.rows(slice(len(rows), None)),
         label_free=encoder.label_free,
-        encoder_accuracy=encoder.expected_accuracy,
+        encoder_estimate=encoder.estimate,
         without=without,
         weights=task.weights[rows],
     )
@@ -82,13 +85,21 @@ def fit_model(
     if class_weights is not None:
         classifier = replace(classifier, class_weights=tuple(class_weights / class_weights.max()))
     unlike = novelty.KINDS[encoder.novelty].fit(encoder, task)
-    return Model(chips.reading, encoder, list(chips.classes), classifier, unlike, _seen(chips))
+    doubted, reached, unreached = encoder.findings
+    findings = Findings(
+        doubted={int(pool.order[row]): likelier for row, likelier in doubted.items()},
+        reached=reached,
+        unreached=[(int(pool.order[row]), size) for row, size in unreached],
+    )
+    return Model(chips.reading, encoder, list(chips.classes), classifier, unlike, _seen(chips)), findings
 
 
 def _seen(chips: TrainingSet) -> dict[str, np.ndarray]:
+    order = np.argsort([summary.fingerprint for summary in chips.summaries])
     pairs = zip(chips.summaries, chips.labels, strict=True)
     return {
         "levels": np.percentile(gain.levels(chips.pixels), (0, 50, 100)),
-        "fingerprints": np.unique([summary.fingerprint for summary in chips.summaries]),
+        "fingerprints": np.array([chips.summaries[row].fingerprint for row in order]),
         "sizes": np.array([(*summary.shape, label) for summary, label in pairs if label >= 0]),
-    }
+        "labelled": chips.labels[order] >= 0,
+    } | nested(signatures=signatures([chips.summaries[row] for row in order])._asdict())

@@ -43,7 +43,8 @@ class Model(EncoderModel):
     classes: list[Any]  # names or numbers
     classifier: Classifier
     novelty: Novelty
-    # The training chips' `fingerprints` and `levels`, and (height, width, label) `sizes` of labelled ones.
+    # The training chips' `fingerprints`, whether each is `labelled`, their `signatures` and `levels`, and the
+    # (height, width, label) `sizes` of labelled ones. Formats 1 and 2 have only the first and the last.
     seen: dict[str, np.ndarray] = field(default_factory=dict)
 
     def probabilities(self, pixels: np.ndarray) -> np.ndarray:

@@ -1,12 +1,12 @@
 """How unlike the training chips a new one is. An encoder says which of the `KINDS` suits it."""
 
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from data_builder.views import in_paper_view
+from sarjax.kernel_ridge import squared_distances
 from sarjax.matching.config import MatchConfig
 from sarjax.matching.exemplars import Exemplars
 from sarjax.matching.gallery import centred_images
@@ -16,6 +16,18 @@ from sarjax.methods.base import Encoder, Encoding, Task
 from sarjax.state import State, from_settings
 
 FALSE_ALARMS = 1.5  # per cent of training chips, scored as new ones, that would be called unknown
+FOLDS = 4
+JUNK = 5  # times as far above the median as the 80th percentile is
+
+
+def is_junk(usual: np.ndarray) -> np.ndarray:
+    """Which training chips, scored as new ones, lie so far beyond the rest that they are no guide."""
+    median, high = np.percentile(usual, (50, 80))
+    return usual > median + JUNK * (high - median) + 1e-6
+
+
+def limit_for(usual: np.ndarray) -> float:
+    return float(np.percentile(usual[~is_junk(usual)], 100 - FALSE_ALARMS))
 
 
 class Novelty(Protocol):
@@ -37,6 +49,7 @@ class MatchNovelty:
 
     exemplars: Exemplars
     limit: float
+    unlabelled: int | None = None  # the exemplars' label for objects that no label reached
 
     kind: ClassVar[str] = "match"
     NO_MATCH: ClassVar[float] = 0.45  # this novelty is unknown to any model
@@ -46,75 +59,132 @@ class MatchNovelty:
         pool = task.pool.in_paper_view
         config = MatchConfig()
         links = links_of(pool, config)
-        known = np.zeros_like(task.labels)
-        if has_chains(links, config):  # objects that no label reached are then unknown
-            known = spread_over(pool, task.labels, task.seed, config).labels
         images = centred_images(pool.pixels, framing_for(links, config))
+        known = np.zeros_like(task.labels)
+        unlabelled = None
+        if has_chains(links, config):
+            spread = spread_over(pool, task.labels, task.groups, task.seed, config)
+            known = spread.labels.copy()
+            for rows in spread.unlabelled:  # objects that no label reached are a class of their own
+                known[rows] = unlabelled = task.classes
         exemplars = Exemplars.of(images, known, links, config)
-        rows = np.flatnonzero(known >= 0)[: 2 * config.trial_chips]
+        rows = np.flatnonzero((known >= 0) & (known != unlabelled))[: 2 * config.trial_chips]
         usual = exemplars.match(images[rows], links.background[rows]).novelty
-        return cls(exemplars, min(cls.NO_MATCH, float(np.percentile(usual, 100 - FALSE_ALARMS))))
+        if (junk := is_junk(usual) & (task.labels[rows] < 0)).any():
+            known[rows[junk]] = -1
+            rows = rows[~junk]
+            exemplars = Exemplars.of(images, known, links, config)
+            usual = exemplars.match(images[rows], links.background[rows]).novelty
+        return cls(exemplars, min(cls.NO_MATCH, limit_for(usual)), unlabelled)
 
     def score(self, pixels: np.ndarray, encoding: Encoding) -> np.ndarray:
-        return self.exemplars.match(self.exemplars.centre(in_paper_view(pixels))).novelty
+        matches = self.exemplars.match(self.exemplars.centre(in_paper_view(pixels)))
+        if self.unlabelled is None:
+            return matches.novelty
+        by_class = matches.by_class(self.unlabelled + 1)
+        lead = by_class[:, -1] - by_class[:, :-1].max(1)
+        return np.maximum(matches.novelty, np.where(lead > 0, self.limit + lead, -np.inf))
 
     def state(self) -> State:
         return State(
-            {"limit": self.limit, "matching": asdict(self.exemplars.gallery.config)}, self.exemplars.arrays()
+            {
+                "limit": self.limit,
+                "unlabelled": self.unlabelled,
+                "matching": asdict(self.exemplars.gallery.config),
+            },
+            self.exemplars.arrays(),
         )
 
     @classmethod
     def restore(cls, state: State) -> "MatchNovelty":
         config = from_settings(MatchConfig, state.settings["matching"])
-        return cls(Exemplars.restore(state.arrays, config), state.settings["limit"])
+        return cls(
+            Exemplars.restore(state.arrays, config), state.settings["limit"], state.settings.get("unlabelled")
+        )
 
 
 @dataclass(frozen=True)
 class DistanceNovelty:
-    """How far a chip's standardised features lie from those of its nearest training chips."""
+    """How far a chip's features lie from its nearest training chips', or from their principal subspace.
+
+    The first sees chips of another kind, and the second chips with another grain. Each is in units of its
+    spread over the training chips, and the larger counts.
+    """
 
     mean: np.ndarray
     scale: np.ndarray
-    references: np.ndarray  # (chips, features), standardised
+    references: np.ndarray  # (chips, features), scaled
+    basis: np.ndarray  # (features, directions)
+    usual: np.ndarray  # (2,): the training chips' median of each distance,
+    spread: np.ndarray  # and how far above it their 90th percentile lies
     limit: float
 
     kind: ClassVar[str] = "distance"
     MOST_REFERENCES: ClassVar[int] = 2048
-    NEIGHBOURS: ClassVar[int] = 5
+    NEIGHBOURS: ClassVar[int] = 3
+    DIRECTIONS: ClassVar[int] = 64
 
     @classmethod
     def fit(cls, encoder: Encoder, task: Task) -> "DistanceNovelty":
-        features = encoder.transform(task.pool.pixels[: cls.MOST_REFERENCES])
+        rows = slice(cls.MOST_REFERENCES)
+        features = encoder.transform(task.pool.pixels[rows])
+        groups = task.groups[rows]
+        novelty, scores = cls._fit(features, groups, encoder.standardised)
+        if (junk := is_junk(scores) & (task.labels[rows] < 0)).any():
+            novelty, _ = cls._fit(features[~junk], groups[~junk], encoder.standardised)
+        return novelty
+
+    @classmethod
+    def _fit(
+        cls, features: np.ndarray, groups: np.ndarray, standardised: bool
+    ) -> tuple["DistanceNovelty", np.ndarray]:
+        """With each training chip's score as a new chip of a new group."""
         mean = features.mean(0)
-        scale = (features.std(0) + 1e-6) * np.sqrt(features.shape[1])
-        novelty = cls(mean, scale, ((features - mean) / scale).astype(np.float16), np.inf)
-        usual = novelty._distances(features, skip=1)  # each is its own nearest
-        return cls(mean, scale, novelty.references, float(np.percentile(usual, 100 - FALSE_ALARMS)))
+        scale = np.ones_like(mean) if standardised else (features.std(0) + 1e-6) * len(mean) ** 0.5
+        points = (features - mean) / scale
+        groups = np.unique(groups, return_inverse=True)[1] if np.ptp(groups) else np.arange(len(groups))
+        directions = min(cls.DIRECTIONS, len(points) // 4, len(mean) // 2)
+        distances = np.zeros((len(points), 2))
+        distances[:, 0] = cls._nearest(points, points, groups[:, None] == groups[None])
+        for hidden in (groups % FOLDS == fold for fold in range(FOLDS)):
+            distances[hidden, 1] = _residuals(points[hidden], _principal(points[~hidden], directions))
+        usual, high = np.percentile(distances, (50, 90), axis=0)
+        spread = np.maximum(high - usual, 0.02 * usual + 1e-6)
+        scores = ((distances - usual) / spread).max(1)
+        basis = _principal(points, directions)
+        return cls(mean, scale, points.astype(np.float16), basis, usual, spread, limit_for(scores)), scores
 
-    @cached_property
-    def _references(self) -> np.ndarray:
-        return self.references.astype(np.float32)
-
-    def _distances(self, features: np.ndarray, skip: int = 0) -> np.ndarray:
-        points = ((features - self.mean) / self.scale).astype(np.float32)
-        squares = np.square(self._references).sum(1) - 2 * points @ self._references.T
-        count = min(self.NEIGHBOURS + skip, squares.shape[1])
-        nearest = np.sort(np.partition(squares, count - 1, axis=1)[:, :count], axis=1)[
-            :, min(skip, count - 1) :
-        ]
-        return np.sqrt(np.maximum(nearest + np.square(points).sum(1, keepdims=True), 0)).mean(1)
+    @classmethod
+    def _nearest(cls, points: np.ndarray, references: np.ndarray, barred: Any = False) -> np.ndarray:
+        squares = squared_distances(points, references)
+        squares = np.where(barred, squares.max(initial=0), squares)
+        count = min(cls.NEIGHBOURS, len(references))
+        return np.sqrt(np.partition(squares, count - 1, axis=1)[:, :count]).mean(1)
 
     def score(self, pixels: np.ndarray, encoding: Encoding) -> np.ndarray:
-        return self._distances(encoding.features)
+        points = (encoding.features - self.mean) / self.scale
+        distances = np.column_stack([self._nearest(points, self.references), _residuals(points, self.basis)])
+        return ((distances - self.usual) / self.spread).max(1)
 
     def state(self) -> State:
-        return State(
-            {"limit": self.limit}, {"mean": self.mean, "scale": self.scale, "references": self.references}
-        )
+        arrays = dict(vars(self))
+        return State({"limit": arrays.pop("limit")}, arrays)
 
     @classmethod
     def restore(cls, state: State) -> "DistanceNovelty":
         return cls(**state.arrays, limit=state.settings["limit"])
+
+
+def _principal(points: np.ndarray, count: int) -> np.ndarray:
+    from sklearn.utils.extmath import randomized_svd  # slow to import, and predictions need none
+
+    if not min(count, len(points)):
+        return np.zeros((points.shape[1], 0), np.float32)
+    return randomized_svd(points, min(count, len(points)), n_iter=3, random_state=0)[2].T
+
+
+def _residuals(points: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(points - points @ basis @ basis.T, axis=1)
 
 
 KINDS: dict[str, Any] = {novelty.kind: novelty for novelty in (MatchNovelty, DistanceNovelty)}

@@ -49,7 +49,9 @@ def gain_alerts(model: Model, pixels: np.ndarray) -> list[str]:
 def read_training_set(chips: Sequence[Entry], reading: Reading, view: View) -> TrainingSet:
     classes, labels = index_classes([chip.label for chip in chips])
     print(f"Reading {len(chips)} chips", file=sys.stderr)
-    read = TrainingSet.read([chip.path for chip in chips], labels, classes, reading, view)
+    read = TrainingSet.read(
+        [chip.path for chip in chips], labels, classes, reading, view, [chip.group for chip in chips]
+    )
     about = f"{len(read.rows)} distinct chips, {(read.labels >= 0).sum()} of them labelled"
     if read.reading.bands > 1:
         about += f", of {read.reading.bands} bands each (if those are chips, give --axes=NHW)"

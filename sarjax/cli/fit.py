@@ -1,6 +1,7 @@
 """`sarjax fit`."""
 
 from argparse import Namespace
+from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
@@ -10,6 +11,7 @@ from data_builder.chips import DataError
 from data_builder.folders import Entry
 from data_builder.reading import Reading
 from sarjax import plugins
+from sarjax.classifier import advice
 from sarjax.classifier.fitting import choose, fit_model
 from sarjax.classifier.storage import check_destination, load_model, save_model
 from sarjax.cli.chips import new_reading, pool_cache, read_training_set
@@ -30,18 +32,22 @@ def run(arguments: Namespace) -> int:
     print("Labels:", ", ".join(f"{name} {count}" for name, count in zip(chips.classes, counts, strict=True)))
 
     with tqdm(desc="Training", total=getattr(method, "epochs", None), unit=" epochs", mininterval=1) as bar:
-        model = fit_model(chips, method, head, arguments.seed, pool_cache(), Monitor(lambda _: bar.update()))
-    if model.encoder.note:
-        print(f"{method.name}: {model.encoder.note}.")
+        monitor = Monitor(lambda _: bar.update())
+        model, findings = fit_model(chips, method, head, arguments.seed, pool_cache(), monitor)
     save_model(model, arguments.out)
     # This proves the file, and compiles a first prediction.
     load_model(arguments.out).answer(model.pixels([entries[chips.rows[0]].path]))
-    print(f"Wrote {arguments.out}.")
-    if (accuracy := model.classifier.expected_accuracy) is None:
-        print("No accuracy could be estimated from these labels, so its probabilities are not calibrated.")
-    else:
-        print(f"The training chips suggest an accuracy near {accuracy:.0%}; sarjax evaluate measures it.")
+    names = [_located(entries[row], arguments.labels) for row in chips.rows]
+    if model.encoder.note:
+        print(f"{method.name} {model.encoder.note}.")
+    for line in (*advice.reach(findings, chips.classes), *advice.worries(findings, chips, names)):
+        print(line)
+    print(f"Wrote {arguments.out}. {advice.about_estimate(model.classifier.estimate, len(chips.classes))}")
     return 0
+
+
+def _located(chip: Entry, table: Path | None) -> str:
+    return f"{table}, line {chip.line}: {chip.name}" if chip.line and chip.label else chip.name
 
 
 def _entries(arguments: Namespace, reading: Reading) -> list[Entry]:

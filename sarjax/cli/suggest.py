@@ -9,7 +9,6 @@ from tqdm import tqdm
 from data_builder import folders
 from data_builder.files import check_replaceable, write_text
 from data_builder.label_table import LabelTable
-from data_builder.views import in_paper_view
 from sarjax.cli.chips import new_reading, pool_cache, read_training_set
 from sarjax.labelling import suggest
 from sarjax.methods import Auto
@@ -45,9 +44,10 @@ def run(arguments: Namespace) -> int:
     sections = []
     for row in (*waiting, *picks):
         views = [row, *alike[row]]
+        pictures = reading.all([entries[i].path for i in views], lambda chip: page.displayed(chip.amplitude))
         images = (
-            page.chip_image(in_paper_view(pool.pixels[i : i + 1])[0], name(i), 256 if i == row else 128)
-            for i in views
+            page.chip_image(x, name(i), 256 if i == row else 128)
+            for i, x in zip(views, pictures, strict=True)
         )
         sections.append((name(row), " ".join(images)))
     about = f"Type each large chip's class into {out.name}. Beside it are the chips most like it."

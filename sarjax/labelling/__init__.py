@@ -7,6 +7,8 @@ import numpy as np
 
 from sarjax.labelling import chains, cover
 from sarjax.matching.links import links_of
+from sarjax.matching.objects import objects_of, within
+from sarjax.matching.spreading import has_chains
 from sarjax.methods.auto import Auto
 from sarjax.methods.base import Task
 
@@ -24,6 +26,8 @@ def suggest(method: Auto, task: Task, count: int, waiting: Sequence[int] = ()) -
     if vehicles := method.vehicles(task):
         config = method.chain.matching
         links = links_of(vehicles.pool, config)
+        if has_chains(links, config):
+            links = within(links, objects_of(vehicles.pool, config))
         picks = chains.worth_labelling(links, task.labels, count, config, waiting)
         alike = {row: chains.closest_views(links, row, ALIKE, config) for row in (*waiting, *picks)}
         return Suggestions(picks, alike, vehicles.found)

@@ -46,6 +46,12 @@ class MatchConfig:
     doubt: float = 1.5  # the weight of imagined links with no evidence, between any two groups
     large_group: float = 25.0  # chips; that weight grows as the cube of the smaller group's size over this
 
+    # Parting a pool into objects.
+    one_object: float = 0.009  # two sets of chips with less evidence between them are two objects,
+    labels_part: float = 0.025  # or with less than this, in checking labels that differ
+    smallest_object: int = 10  # chips
+    tie_evidence: float = 0.02  # what a link must have, to hold chips together against a cut
+
     # Whether there are chains.
     triangle_turns: tuple[int, int] = (4, 19)  # degrees between which a link's turn is well measured
     triangle_links: int = 4  # of each chip's best links, to form triangles from

@@ -1,8 +1,8 @@
 """Chips of known class that new chips are matched with: a second opinion, and a measure of novelty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -17,7 +17,8 @@ from sarjax.state import Arrays, check_shapes
 
 class Matches(NamedTuple):
     scores: np.ndarray  # (N, candidates): correlation, less half the exemplar's background level
-    labels: np.ndarray  # (N, candidates)
+    exemplars: np.ndarray  # (N, candidates): which they are,
+    labels: np.ndarray  # and their labels
     config: MatchConfig
 
     def by_class(self, classes: int) -> np.ndarray:
@@ -29,7 +30,7 @@ class Matches(NamedTuple):
         return best + self.config.softness * np.log(totals)
 
     def rows(self, rows: np.ndarray) -> "Matches":
-        return Matches(self.scores[rows], self.labels[rows], self.config)
+        return Matches(self.scores[rows], self.exemplars[rows], self.labels[rows], self.config)
 
     @property
     def novelty(self) -> np.ndarray:
@@ -48,6 +49,7 @@ class Exemplars:
     labels: np.ndarray
     background: np.ndarray
     framing: Framing
+    sources: Any = None  # until it is stored, each one's row in the pool
 
     @classmethod
     def of(
@@ -68,7 +70,8 @@ class Exemplars:
         gallery = Gallery.of(images, config)
         stored = gallery._replace(templates=gallery.templates.astype(np.float16))
         known = cls(stored, labels[rows], links.background[rows], framing_for(links, config))
-        return cls.restore(known.arrays(), config)  # rounded as in a file, so that saving changes no answer
+        # Rounded as in a file, so that saving changes no answer.
+        return replace(cls.restore(known.arrays(), config), sources=rows)
 
     def arrays(self) -> Arrays:
         return {
@@ -122,11 +125,12 @@ class Exemplars:
             unturned = by_turn.argmax(2) == config.match_turns.index(0)
             same = unturned & (scores - backgrounds[:, None] / 2 > config.same_look)
             scores = np.where(same, np.minimum(scores.min(1), backgrounds / 2)[:, None], scores)
-        return Matches(scores, self.labels[rows], config)
+        return Matches(scores, rows, self.labels[rows], config)
 
-    def trial(self, images: np.ndarray, labels: np.ndarray, backgrounds: np.ndarray) -> np.ndarray:
-        """Whether chips of the pool, matched as new ones, get their labels. A class's only one is spared."""
-        counts = np.bincount(labels[labels >= 0])
-        rows = np.flatnonzero(labels >= 0)
-        rows = rows[counts[labels[rows]] > 1][: self.gallery.config.trial_chips]
-        return self.match(images[rows], backgrounds[rows]).by_class(len(counts)).argmax(1) == labels[rows]
+    def trial(self, images: np.ndarray, rows: np.ndarray, links: Links, groups: np.ndarray) -> np.ndarray:
+        """The classes of these rows of the pool that it was made of, matched as new chips of new groups."""
+        matches = self.match(images[rows], links.background[rows])
+        own_group = groups[self.sources[matches.exemplars]] == groups[rows, None]
+        floor = matches.scores.min(initial=0) - 1
+        classes = matches._replace(scores=np.where(own_group, floor, matches.scores)).by_class(self.classes)
+        return np.where(own_group.all(1), -1, classes.argmax(1))

@@ -30,6 +30,26 @@ def evidence(links: Links, config: MatchConfig) -> np.ndarray:
     return excess + np.where(links.mirrored, mirrored, direct)
 
 
+def link_sums(links: Links, value: np.ndarray, config: MatchConfig) -> np.ndarray:
+    """(4, links): the weighted evidence and the weight of the direct ones, and then of the mirrored ones.
+
+    They are summed apart, because an asymmetric object's mirror image says nothing against it.
+    """
+    capped = np.clip(value, -config.evidence_cap, config.evidence_cap)
+    weight = np.exp(config.evidence_gain * capped - config.turn_discount * links.turn)
+    return np.array(
+        [x * kind for kind in (~links.mirrored, links.mirrored) for x in (weight * value, weight)]
+    )
+
+
+def doubt(smaller: np.ndarray, config: MatchConfig) -> np.ndarray:
+    """(2, pairs): the weight of imagined links with no evidence, direct and mirrored, between two groups.
+
+    Large groups need many links: one lucky match must not join two objects.
+    """
+    return np.outer([1, 2], config.doubt + (smaller / config.large_group) ** 3)
+
+
 def merge_tree(
     links: Links, labels: np.ndarray, config: MatchConfig, jitter: np.ndarray | float = 0.0
 ) -> Tree:
@@ -39,13 +59,7 @@ def merge_tree(
     tree = Tree(
         np.arange(nodes), np.resize(1 - links.is_copy, nodes), np.resize(labels, nodes), np.full(nodes, -1.0)
     )
-    value = evidence(links, config) + jitter
-    capped = np.clip(value, -config.evidence_cap, config.evidence_cap)
-    weight = np.exp(config.evidence_gain * capped - config.turn_discount * links.turn)
-    # Direct and mirrored links are summed apart: an asymmetric object's mirror says nothing against it.
-    sums = np.array(
-        [x * kind for kind in (~links.mirrored, links.mirrored) for x in (weight * value, weight)]
-    )
+    sums = link_sums(links, evidence(links, config) + jitter, config)
     a = links.first
     b = links.second
     while True:
@@ -58,10 +72,8 @@ def merge_tree(
         pairs, pair = np.unique(a[allowed] * nodes + b[allowed], return_inverse=True)
         a, b = np.divmod(pairs, nodes)
         sums = np.array([np.bincount(pair, row[allowed]) for row in sums])
-        # Large groups need many links: one lucky match must not join two objects.
-        smaller = np.minimum(tree.size[a], tree.size[b])
-        doubt = np.outer([1, 2], config.doubt + (smaller / config.large_group) ** 3)  # twice, if mirrored
-        score = np.where(sums[1::2] > 0, sums[::2] / (sums[1::2] + doubt), -1).max(0)
+        weights = sums[1::2] + doubt(np.minimum(tree.size[a], tree.size[b]), config)
+        score = np.where(sums[1::2] > 0, sums[::2] / weights, -1).max(0)
         chosen = _best_pairs(a, b, score, nodes)
         left = a[chosen]
         right = b[chosen]

@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sarjax.estimate import can_be_held_out
+from sarjax.matching.checking import outvoted, unlabelled_objects
 from sarjax.matching.config import MatchConfig
 from sarjax.matching.grouping import inherited_labels, merge_tree
 from sarjax.matching.links import Links, links_of
+from sarjax.matching.objects import objects_of, within
 from sarjax.matching.registration import Framing
 from sarjax.pool import Pool
 
@@ -19,6 +22,10 @@ class Spread(NamedTuple):
     labels: np.ndarray  # −1 where no label reaches
     chained: bool  # whether the pool has aspect chains
     reliability: float  # the expected share of those labels that are right
+    outvoted: dict[int, int]  # the rows whose labels were set aside, each with its likelier class
+    unlabelled: list[np.ndarray]  # the rows of each sizeable object that no label reached
+    hidden: np.ndarray  # labelled rows that were hidden in turn, with their groups,
+    found: np.ndarray  # and the class that then reached each, or −1
 
 
 def turn_consistency(links: Links, config: MatchConfig) -> float:
@@ -61,45 +68,63 @@ def framing_for(links: Links, config: MatchConfig) -> Framing:
     return Framing(links.power, has_chains(links, config), config)
 
 
-def spread_over(pool: Pool, labels: np.ndarray, seed: int, config: MatchConfig) -> Spread:
+def spread_over(pool: Pool, labels: np.ndarray, groups: np.ndarray, seed: int, config: MatchConfig) -> Spread:
     """`spread` along a pool's links, which is done once for these labels."""
-    key = ("spread", labels.tobytes(), seed, config)
-    return pool.remembered(key, lambda: spread(links_of(pool, config), labels, seed, config))
+
+    def work() -> Spread:
+        links = links_of(pool, config)
+        objects = objects_of(pool, config) if has_chains(links, config) else None
+        return spread(links, objects, labels, groups, seed, config)
+
+    return pool.remembered(("spread", labels.tobytes(), groups.tobytes(), seed, config), work)
 
 
-def spread(links: Links, labels: np.ndarray, seed: int, config: MatchConfig) -> Spread:
-    """Spread labels from 0 to K − 1 over the chips labelled −1, by the vote of jittered merge trees."""
-    chained = has_chains(links, config)
+def spread(
+    links: Links,
+    objects: np.ndarray | None,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    seed: int,
+    config: MatchConfig,
+) -> Spread:
+    """Spread labels from 0 to K − 1 over the chips labelled −1, by the vote of jittered merge trees.
+
+    `objects` is None if the pool has no chains.
+    """
     rng = np.random.default_rng([seed, 4])
-    if (labels >= 0).all():
-        return Spread(labels, chained, 1.0)
 
-    def one_tree(given: np.ndarray) -> np.ndarray:
-        tree = merge_tree(links, given, config, rng.normal(0, config.jitter, len(links.first)))
-        trusted = config.trusted_with_chains if chained else config.trusted_without
-        return inherited_labels(tree, trusted)[: len(given)]
-
-    def vote(given: np.ndarray, trees: int) -> tuple[np.ndarray, np.ndarray]:
-        votes = np.zeros((len(given), given.max() + 2))
+    def vote(given: np.ndarray, trees: int, trusted: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each chip's class, and the share of the trees that agree."""
+        if (given >= 0).all():
+            return given, np.ones(len(given))
+        votes = np.zeros((len(given), labels.max() + 2))
         for _ in range(trees):
-            votes[np.arange(len(given)), one_tree(given)] += 1 / trees
+            tree = merge_tree(links, given, config, rng.normal(0, config.jitter, len(links.first)))
+            votes[np.arange(len(given)), inherited_labels(tree, trusted)[: len(given)]] += 1 / trees
         return np.where(votes[:, -1] < 0.5, votes[:, :-1].argmax(1), -1), votes.max(1)
 
-    if not chained:
-        return Spread(one_tree(labels), chained, 1.0)
-    reached, agreement = vote(labels, config.trees)
+    nothing = np.zeros(0, int)
+    if objects is None:
+        return Spread(vote(labels, 1, config.trusted_without)[0], False, 1.0, {}, [], nothing, nothing)
+    links = within(links, objects)
+    wrong = outvoted(links, objects, labels, config)
+    kept = labels.copy()
+    kept[list(wrong)] = -1
+    reached, agreement = vote(kept, config.trees, config.trusted_with_chains)
 
-    # Hide some labels, and see whether the chains find them. No class loses all its labels.
+    # Hide labels a group at a time, and see whether the chains find them. No class loses all its labels.
     given = np.flatnonzero(labels >= 0)
-    given = given[np.argsort(labels[given], kind="stable")]
-    spare = given[np.bincount(labels[given])[labels[given]] > 1]
-    right = tried = 0
-    for hidden in filter(len, (spare[fold :: config.folds] for fold in range(config.folds))):
-        fewer = np.where(np.isin(np.arange(len(labels)), hidden), -1, labels)
-        found = vote(fewer, CHECKING_TREES)[0][hidden]
-        right += (found == labels[hidden]).sum()
-        tried += (found >= 0).sum()
+    hidden = given[can_be_held_out(labels[given], groups[given])][: config.trial_chips]
+    hidden = hidden[np.argsort(labels[hidden], kind="stable")]
+    turn = {group: turn for turn, group in enumerate(dict.fromkeys(groups[hidden]))}
+    folds = np.array([turn[group] % config.folds for group in groups[hidden]], int)
+    found = np.full(len(hidden), -1)
+    for fold in np.unique(folds):
+        fewer = np.where(np.isin(groups, groups[hidden[folds == fold]]), -1, kept)
+        found[folds == fold] = vote(fewer, CHECKING_TREES, -np.inf)[0][hidden[folds == fold]]
+
     # With few to hide, lean on the trees' agreement, in a form that tracked accuracy on development chips.
     agreed = np.minimum(1, agreement[reached >= 0] / FULL_AGREEMENT).mean() ** 4
-    spread_wrong = 1 - (right + IMAGINED * agreed) / (tried + IMAGINED)
-    return Spread(reached, chained, float(1 - spread_wrong * (labels[reached >= 0] < 0).mean()))
+    reliability = ((found == labels[hidden]).sum() + IMAGINED * agreed) / (len(hidden) + IMAGINED)
+    unlabelled = unlabelled_objects(objects, reached, config)
+    return Spread(reached, True, float(reliability), wrong, unlabelled, hidden, found)

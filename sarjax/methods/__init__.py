@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sarjax import checkpoint, plugins
+from sarjax.estimate import Estimate
 from sarjax.methods.auto import Auto
 from sarjax.methods.base import Encoder, Encoding, Method
 from sarjax.methods.chain import Chain
@@ -87,7 +88,7 @@ def encoder_state(encoder: Encoder) -> State:
     """An encoder's own state, with its method, its history and its source."""
     own = encoder.state()
     about = {"method": encoder.method.config(), "history": asdict(encoder.history), "source": encoder.source}
-    return State(about | {"sizes": own.settings}, own.arrays)
+    return State(about | {"estimate": encoder.estimate, "sizes": own.settings}, own.arrays)
 
 
 def restore_encoder(state: State) -> Encoder:
@@ -96,6 +97,7 @@ def restore_encoder(state: State) -> Encoder:
     method = from_settings(METHODS[settings.pop("name")], settings)
     encoder = method.restore(State(state.settings.get("sizes", {}), state.arrays))
     encoder.history = History(**state.settings["history"])
+    encoder.estimate = (stored := state.settings.get("estimate")) and Estimate(*stored)
     encoder.source = state.settings["source"]
     return encoder
 

@@ -1,5 +1,6 @@
 """What a method is, and the frozen encoder that it gives."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from data_builder.chips import centre_crop
 from data_builder.views import PAPER_VIEW, View
+from sarjax.estimate import Estimate, can_be_held_out
 from sarjax.pool import Pool
 from sarjax.state import State
 from sarjax.training.loop import History, Monitor
@@ -23,6 +25,14 @@ class Encoding(NamedTuple):
     def rows(self, rows: Any) -> "Encoding":
         scores = None if self.scores is None else np.asarray(self.scores[rows])
         return Encoding(np.asarray(self.features[rows]), scores)
+
+
+class Findings(NamedTuple):
+    """What a method found of the labels, for their owner. Rows are the pool's, and none of it is stored."""
+
+    doubted: Mapping[int, int] = {}  # rows whose labels the others contradict, each with its likelier class
+    reached: Sequence[int] = ()  # the chips of the pool that each class's labels reached, where labels spread
+    unreached: Sequence[tuple[int, int]] = ()  # for each large group that none did: a row in it, and its size
 
 
 class Task(NamedTuple):
@@ -49,6 +59,20 @@ class Task(NamedTuple):
         weights = np.ones(len(pool)) if weights is None else np.asarray(weights)[pool.order]
         groups = np.arange(len(pool)) if groups is None else np.asarray(groups)[pool.order]
         return cls(pool, labels[pool.order], weights, groups, seed, monitor or Monitor())
+
+    @property
+    def classes(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @property
+    def triable(self) -> np.ndarray:
+        """The labelled rows that can be held out with their groups, and leave their class a label."""
+        rows = np.flatnonzero(self.labels >= 0)
+        return rows[can_be_held_out(self.labels[rows], self.groups[rows])]
+
+    def estimate(self, predicted: np.ndarray, rows: np.ndarray) -> Estimate | None:
+        """From the classes that these rows were given while they were held out."""
+        return Estimate.held_out(predicted, self.labels[rows], self.groups[rows], self.classes)
 
 
 @dataclass(frozen=True)
@@ -162,8 +186,11 @@ class Encoder:
     method: Method
     history: History = field(default_factory=History)
     source: dict[str, Any] = field(default_factory=dict)  # where its chips came from, if recorded
+    estimate: Estimate | None = None  # of one that has learnt from labels, if it could try itself on some
+    findings: Findings = field(default_factory=Findings)
 
     novelty: ClassVar[str] = "match"  # the kind that suits it, from `sarjax.classifier.novelty.KINDS`
+    standardised: ClassVar[bool] = False  # whether its features are on scales that suit a distance
 
     def encode(self, pixels: np.ndarray) -> Encoding:
         """Of chips in the view that it `takes`. A chip's encoding does not depend on the other chips."""
@@ -183,11 +210,6 @@ class Encoder:
     @property
     def takes(self) -> View:
         return self.method.takes
-
-    @property
-    def expected_accuracy(self) -> float | None:
-        """For one that has learnt from labels: its own estimate, if it has one, of accuracy on new chips."""
-        return None
 
     @property
     def label_free(self) -> bool:

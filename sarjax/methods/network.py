@@ -41,10 +41,6 @@ class NetworkEncoder(Encoder):
     def state(self) -> State:
         return State({}, network_arrays(self.network))
 
-    @property
-    def expected_accuracy(self) -> float | None:
-        return self.history.val_accuracy if self.method.uses_labels else None
-
 
 def _features(network: Any, chips: jax.Array) -> jax.Array:
     return network(jax.vmap(preprocess)(chips))

@@ -35,25 +35,22 @@ class Registered(Method):
 
     def _fit(self, task: Task) -> "RegisteredEncoder":
         links = links_of(task.pool, self.matching)
-        rows = np.flatnonzero(task.labels >= 0)
-        labels = task.labels[rows]
         images = centred_images(task.pool.pixels, framing_for(links, self.matching))
         exemplars = Exemplars.of(images, task.labels, links, self.matching, mirrored=False)
-        correct = exemplars.trial(images[rows], labels, links.background[rows])
         encoder = RegisteredEncoder(exemplars, self.softness, method=self)
-        if len(correct):
+        rows = task.triable[: self.matching.trial_chips]
+        encoder.estimate = task.estimate(exemplars.trial(images, rows, links, task.groups), rows)
+        if encoder.estimate:
             first = slice(self.matching.trial_chips)
             logits = exemplars.match(images[first], links.background[first]).by_class(exemplars.classes)
-            encoder.accuracy = calibration.estimated_accuracy(correct, exemplars.classes)
-            encoder.temperature = calibration.temperature_for(logits / self.softness, encoder.accuracy)
+            confidence = encoder.estimate.confidence(exemplars.classes)
+            encoder.temperature = calibration.temperature_for(logits / self.softness, confidence)
         return encoder
 
     def restore(self, state: State) -> "RegisteredEncoder":
         exemplars = Exemplars.restore(part(state.arrays, "exemplars"), self.matching)
         temperature = state.settings.get("temperature", 1.0)  # formats 1 and 2 left calibration to the head
-        return RegisteredEncoder(
-            exemplars, self.softness, temperature, state.settings.get("accuracy"), method=self
-        )
+        return RegisteredEncoder(exemplars, self.softness, temperature, method=self)
 
 
 @dataclass(eq=False)
@@ -61,7 +58,6 @@ class RegisteredEncoder(Encoder):
     exemplars: Exemplars
     softness: float
     temperature: float = 1.0
-    accuracy: float | None = None
 
     def _encode(self, pixels: np.ndarray) -> Encoding:
         matches = self.exemplars.match(self.exemplars.centre(pixels))
@@ -69,9 +65,4 @@ class RegisteredEncoder(Encoder):
         return Encoding(calibration.tempered(logits, 1), calibration.tempered(logits, self.temperature))
 
     def state(self) -> State:
-        settings = {"temperature": self.temperature, "accuracy": self.accuracy}
-        return State(settings, nested(exemplars=self.exemplars.arrays()))
-
-    @property
-    def expected_accuracy(self) -> float | None:
-        return self.accuracy
+        return State({"temperature": self.temperature}, nested(exemplars=self.exemplars.arrays()))

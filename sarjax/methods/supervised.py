@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import numpy as np
 from flax import nnx
 
+from sarjax.estimate import FEWEST_TRIALS, Estimate, wilson
 from sarjax.methods.base import Task
-from sarjax.methods.network import NetworkMethod
+from sarjax.methods.network import NetworkEncoder, NetworkMethod
 from sarjax.models.layers import WithLogits
 from sarjax.models.resnet import ResNet18
 from sarjax.preprocess import preprocess
@@ -62,3 +64,12 @@ class Supervised(NetworkMethod):
         return network.body, train(
             network, ChipClassification(), (chips, labels), held_out, plan, task.seed, task.monitor
         )
+
+    def _fit(self, task: Task) -> NetworkEncoder:
+        encoder = super()._fit(task)
+        given = task.labels >= 0
+        trials = int(hold_out_labelled(task.labels[given], self.validation, task.seed).sum())
+        apart = len(np.unique(task.groups[given])) == given.sum()  # its validation knows nothing of groups
+        if apart and trials >= FEWEST_TRIALS and (accuracy := encoder.history.val_accuracy) is not None:
+            encoder.estimate = Estimate(accuracy, *wilson(accuracy, trials), trials)
+        return encoder

@@ -33,6 +33,12 @@ def _image(png: bytes, text: str, width: int) -> str:
     return f'<img alt="{escape(text)}" title="{escape(text)}" width="{width}" src="{source}">'
 
 
+def displayed(amplitude: np.ndarray) -> np.ndarray:
+    """A whole chip in [0, 1], on the square-root scale, with no data black and its brightest points clipped."""
+    root = np.sqrt(np.nan_to_num(amplitude))
+    return np.clip(root / (np.percentile(root, 99.9) or 1), 0, 1)
+
+
 def chip_image(pixels: np.ndarray, name: str, width: int) -> str:
     """A chip with values in [0, 1]."""
     Image.fromarray(np.round(255 * pixels).astype(np.uint8)).save(png := BytesIO(), "png")

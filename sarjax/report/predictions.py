@@ -1,6 +1,6 @@
 """Figures of one classifier's answers on labelled chips."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -39,7 +39,11 @@ def confusion(named: dict[str, Predictions], classes: Sequence[str]) -> ReportFi
 
 
 def mistakes(
-    name: str, predictions: Predictions, classes: Sequence[str], pixels: np.ndarray
+    name: str,
+    predictions: Predictions,
+    classes: Sequence[str],
+    picture: Callable[[int], np.ndarray],
+    unknown: np.ndarray | None = None,
 ) -> ReportFigure | None:
     wrong = np.flatnonzero(predictions.labels != predictions.predicted)
     confidence = predictions.confidence
@@ -49,11 +53,13 @@ def mistakes(
     for axes in grid:
         axes.set_axis_off()
     for axes, i in zip(grid, wrong[np.argsort(-confidence[wrong], kind="stable")], strict=False):
-        axes.imshow(pixels[i], cmap="gray")
+        axes.imshow(picture(i), cmap="gray")
         truth = classes[predictions.labels[i]]
         answer = classes[predictions.predicted[i]]
         axes.set_title(f"{truth}, taken for\n{answer} ({confidence[i]:.2f})")
-        axes.text(32, 66, predictions.names[i].rpartition("/")[2][-42:], ha="center", va="top", size=6)
+        flag = "\nmarked unknown" if unknown is not None and unknown[i] else ""
+        file = predictions.names[i].rpartition("/")[2][-42:]
+        axes.text(0.5, -0.03, file + flag, ha="center", va="top", size=6, transform=axes.transAxes)
     return ReportFigure("mistakes", "The worst mistakes", f"The most confident errors of {name}.", figure)
 
 
@@ -70,12 +76,17 @@ def reliability(predictions: Predictions) -> ReportFigure:
     )
 
 
-def sections(predictions: Predictions, classes: Sequence[str], pixels: np.ndarray) -> list[tuple[str, str]]:
+def sections(
+    predictions: Predictions,
+    classes: Sequence[str],
+    picture: Callable[[int], np.ndarray],
+    unknown: np.ndarray,
+) -> list[tuple[str, str]]:
     """All of these figures, for a page."""
     with matplotlib.rc_context(STYLE):
         figures = (
             confusion({"accuracy": predictions}, classes),
             reliability(predictions),
-            mistakes("the model", predictions, classes, pixels),
+            mistakes("the model", predictions, classes, picture, unknown),
         )
         return [page.figure_section(drawn, drawn.png()) for drawn in figures if drawn]

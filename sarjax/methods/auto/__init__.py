@@ -70,11 +70,23 @@ class Auto(Method):
         if vehicles is None:
             return self._fit_ridge(task)
         chain = self.chain._fit(task._replace(pool=vehicles.pool))
-        chained = ChainedEncoder(chain, vehicles.mix, vehicles.found, method=self, history=chain.history)
+        chained = ChainedEncoder(
+            chain,
+            vehicles.mix,
+            vehicles.found,
+            method=self,
+            history=chain.history,
+            estimate=chain.estimate,
+            findings=chain.findings,
+        )
         if len(vehicles.mix) == 1 or vehicles.reliability >= self.tuning.trusted_chains:
             return chained
         # The class may show in another band than the vehicles do.
-        return max(chained, self._fit_ridge(task), key=lambda encoder: encoder.expected_accuracy or 0)
+        return max(
+            chained,
+            self._fit_ridge(task),
+            key=lambda encoder: encoder.estimate.accuracy if encoder.estimate else 0,
+        )
 
     def vehicles(self, task: Task) -> Vehicles | None:
         """The mix of bands along whose chains the labels spread best, if any mix suits `chain`."""
@@ -85,7 +97,9 @@ class Auto(Method):
                 continue
             reliability = 1.0
             if len(mix) > 1 and (task.labels >= 0).any():
-                reliability = spread_over(pool, task.labels, task.seed, self.chain.matching).reliability
+                reliability = spread_over(
+                    pool, task.labels, task.groups, task.seed, self.chain.matching
+                ).reliability
             suited.append(Vehicles(mix, pool, found, reliability))
             if reliability >= self.tuning.trusted_chains:
                 break

@@ -48,10 +48,6 @@ class ChainedEncoder(Encoder):
         return PAPER_VIEW if len(self.mix) == 1 else self.method.takes
 
     @property
-    def expected_accuracy(self) -> float | None:
-        return self.chain.expected_accuracy
-
-    @property
     def note(self) -> str:
         used = np.flatnonzero(self.mix)
         where = "" if len(self.mix) == 1 else " on all bands" if len(used) > 1 else f" on band {used[0] + 1}"

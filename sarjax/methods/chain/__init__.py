@@ -9,10 +9,11 @@ from flax import nnx
 from sarjax.matching.config import MatchConfig
 from sarjax.matching.exemplars import Exemplars
 from sarjax.matching.gallery import centred_images
-from sarjax.matching.links import links_of
+from sarjax.matching.grouping import evidence
+from sarjax.matching.links import Links, links_of
 from sarjax.matching.registration import WINDOW
 from sarjax.matching.spreading import framing_for, spread_over
-from sarjax.methods.base import READOUT, Method, Task
+from sarjax.methods.base import READOUT, Findings, Method, Task
 from sarjax.methods.chain import student
 from sarjax.methods.chain.config import AugmentConfig, ChainConfig
 from sarjax.methods.chain.encoder import ChainEncoder
@@ -53,9 +54,9 @@ class Chain(Method):
     def _fit(self, task: Task) -> ChainEncoder:
         started = time.perf_counter()
         chips = task.pool.pixels
-        classes = int(task.labels.max()) + 1
+        classes = task.classes
         links = links_of(task.pool, self.matching)
-        spread = spread_over(task.pool, task.labels, task.seed, self.matching)
+        spread = spread_over(task.pool, task.labels, task.groups, task.seed, self.matching)
         framing = framing_for(links, self.matching)
 
         cnn = ChainCnn(WINDOW, classes, rngs=nnx.Rngs(task.seed))
@@ -75,9 +76,20 @@ class Chain(Method):
             cnn, exemplars, outline, spread.chained, self.tuning, method=self, history=history
         )
         encoder.silence_if_wrong(images, spread.labels)
-        encoder.calibrate(images, links.background, known, spread)
+        encoder.calibrate(images, links, spread, task)
+        if spread.chained:
+            reached = np.bincount(spread.labels + 1, minlength=classes + 1)[1:].tolist()
+            unreached = [(_best_linked(links, rows, self.matching), len(rows)) for rows in spread.unlabelled]
+            encoder.findings = Findings(spread.outvoted, reached, unreached)
         history.seconds = max(history.seconds, time.perf_counter() - started)
         return encoder
 
     def restore(self, state: State) -> ChainEncoder:
         return ChainEncoder.restore(state, self, self.matching, self.tuning)
+
+
+def _best_linked(links: Links, rows: np.ndarray, config: MatchConfig) -> int:
+    """The one of these rows whose links have the most evidence."""
+    ties = np.tile(np.clip(evidence(links, config), 0, config.evidence_cap), 2)
+    totals = np.bincount(np.r_[links.first, links.second], ties, len(links.background))
+    return int(rows[totals[rows].argmax()])

@@ -34,8 +34,4 @@ class ChainConfig:
     match_weight: float = 40.0  # log-odds for each unit of correlation
     outline_weight: float = 10.0  # log-odds for each unit of the ridge regression, in a pool with no chains
     outline_ridge: float = 0.5  # its penalty, in units of the images' mean squared length
-
-    # Calibration in a pool with no chains, where a few labels give a noisy figure.
-    usual_temperature: float = 13.5  # which suited airliners with one label a class,
-    usual_temperature_decay: float = 1 / 8  # and falls as this power of the labels a class
-    prior_trials: int = 200  # how many trial chips that temperature counts as
+    usual_temperature: float = 13.5  # with no chains and no label to spare; it suited airliners

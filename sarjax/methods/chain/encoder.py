@@ -8,12 +8,14 @@ import numpy as np
 from flax import nnx
 
 from sarjax import calibration
+from sarjax.estimate import Estimate
 from sarjax.matching.config import MatchConfig
 from sarjax.matching.exemplars import Exemplars, Matches
 from sarjax.matching.gallery import MARGIN
+from sarjax.matching.links import Links
 from sarjax.matching.registration import WINDOW
 from sarjax.matching.spreading import Spread
-from sarjax.methods.base import Encoder, Encoding, Method
+from sarjax.methods.base import Encoder, Encoding, Method, Task
 from sarjax.methods.chain.config import ChainConfig
 from sarjax.methods.chain.outline import Outline
 from sarjax.models.chain_cnn import ChainCnn
@@ -29,8 +31,9 @@ class ChainEncoder(Encoder):
     cascade: bool  # whether the network is trusted alone when it is sure
     tuning: ChainConfig
     temperature: float = 1.0
-    reliability: float = 1.0  # of the labels that it learnt from
-    accuracy: float = 1.0
+    reliability: float = (
+        1.0  # of the labels that it learnt from, where its temperature does not allow for that
+    )
 
     def _encode(self, pixels: np.ndarray) -> Encoding:
         logits, embeddings = self._logits(self.exemplars.centre(pixels))
@@ -57,38 +60,33 @@ class ChainEncoder(Encoder):
         if (sure & ~right).sum() > (1 - self.tuning.sure) * sure.sum() or right.mean() < 0.5:
             nnx.update(self.cnn.logits, jax.tree.map(jnp.zeros_like, nnx.state(self.cnn.logits)))
 
-    def calibrate(
-        self, images: np.ndarray, backgrounds: np.ndarray, known: np.ndarray, spread: Spread
-    ) -> None:
-        """Try it on the pool. The network has seen that, so only the exemplars' answers are scored."""
-        correct = self.exemplars.trial(images, known, backgrounds)
-        first = slice(self.exemplars.gallery.config.trial_chips)
-        logits, _ = self._logits(images[first], self.exemplars.match(images[first], backgrounds[first]))
-        counts = np.bincount(known[known >= 0])
-        if spread.chained:
-            accuracy = calibration.estimated_accuracy(correct, len(counts))
-        else:
-            usual = self.tuning.usual_temperature / counts.mean() ** self.tuning.usual_temperature_decay
-            prior = calibration.tempered(logits, usual).max(1).mean()
-            trials = self.tuning.prior_trials
-            accuracy = (correct.sum() + trials * prior) / (len(correct) + trials)
-        self.temperature = calibration.temperature_for(logits, accuracy)
-        self.reliability = spread.reliability
-        self.accuracy = float(accuracy * spread.reliability)
+    def calibrate(self, images: np.ndarray, links: Links, spread: Spread, task: Task) -> None:
+        """Try it on the pool. The network has seen that, so only the chains and the exemplars are scored."""
+        most = self.exemplars.gallery.config.trial_chips
+        rows = spread.hidden if spread.chained else task.triable[:most]
+        predicted = self.exemplars.trial(images, rows, links, task.groups)
+        if spread.chained:  # a label must reach a hidden chip, and a new view of it must match
+            predicted = np.where(predicted == spread.labels[rows], spread.found, -1)
+        self.estimate = task.estimate(predicted, rows)
 
-    @property
-    def expected_accuracy(self) -> float:
-        return self.accuracy
+        logits, _ = self._logits(images[:most], self.exemplars.match(images[:most], links.background[:most]))
+        if self.estimate:
+            self.temperature = calibration.temperature_for(logits, self.estimate.confidence(task.classes))
+        elif (
+            spread.chained
+        ):  # no label can be spared, but the pool shows how well its chains and matches hold
+            rows = np.flatnonzero(spread.labels >= 0)[:most]
+            matched = Estimate.of(self.exemplars.trial(images, rows, links, task.groups), spread.labels[rows])
+            self.temperature = calibration.temperature_for(logits, matched.confidence(task.classes))
+            self.reliability = spread.reliability
+        else:
+            self.temperature = self.tuning.usual_temperature
 
     def state(self) -> State:
         parts = nested(
             cnn=network_arrays(self.cnn), exemplars=self.exemplars.arrays(), outline=self.outline._asdict()
         )
-        numbers = {
-            "temperature": self.temperature,
-            "reliability": self.reliability,
-            "expected_accuracy": self.accuracy,
-        }
+        numbers = {"temperature": self.temperature, "reliability": self.reliability}
         settings = {"classes": len(self.cnn.logits.bias), "cascade": self.cascade}
         return State(settings, parts | {name: np.array(number) for name, number in numbers.items()})
 
@@ -105,7 +103,6 @@ class ChainEncoder(Encoder):
             tuning=tuning,
             temperature=float(arrays["temperature"]),
             reliability=float(arrays["reliability"]),
-            accuracy=float(arrays["expected_accuracy"]),
             method=method,
         )
 
