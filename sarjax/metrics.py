@@ -26,8 +26,10 @@ def evaluate(
     classes: Sequence[str],
     groups: np.ndarray | None = None,
 ) -> dict[str, float]:
-    """From (N,) labels and predictions and (N, K) probabilities: `METRICS`, the balanced accuracy, both
-    accuracies' intervals, the commonest class's share, the calibration error, and each class's recall and AUC.
+    """Every figure of (N,) labels and predictions and (N, K) probabilities.
+
+    They are `METRICS`, the balanced accuracy, both accuracies' intervals, the commonest class's share, the
+    calibration error, and each class's recall and AUC.
 
     Precision, recall and F1 are macro averages. The AUC and the TPRs come from the micro-averaged curve; a
     TPR is the best whose FPR is within the limit. A class with no chip, or with all of them, has a NaN AUC.
@@ -62,7 +64,8 @@ def alerts(scores: Mapping[str, float]) -> list[str]:
     how = "no better" if scores["accuracy"] <= scores["majority_accuracy"] else "not clearly better"
     return [
         f"Its accuracy, {scores['accuracy']:.1%}, is {how} than always answering the commonest class, which "
-        f"scores {scores['majority_accuracy']:.1%}. Its balanced accuracy is {scores['balanced_accuracy']:.1%}."
+        f"scores {scores['majority_accuracy']:.1%}. Its balanced accuracy is "
+        f"{scores['balanced_accuracy']:.1%}."
     ]
 
 

@@ -6,10 +6,10 @@ import pytest
 from conftest import orbit
 from hypothesis import given
 from hypothesis import strategies as st
-from sarjax.labelling.groups import worth_labelling
 from scipy import ndimage
 
 from sarjax import calibration
+from sarjax.labelling.chains import worth_labelling
 from sarjax.matching import gallery
 from sarjax.matching import links as linking
 from sarjax.matching.config import MatchConfig

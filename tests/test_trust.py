@@ -23,18 +23,16 @@ from sarjax.estimate import Estimate, folds_of, wilson
 
 pytestmark = pytest.mark.usefixtures("short_epochs")
 (PIXELS, LABELS, _), (NEW, TRUTH, _) = orbit(), orbit(seed=1)
-THREE_EACH = np.where(np.arange(72) % 8 == 3, LABELS, -1)
 
 
 def sarjax(*arguments):
     return main(list(map(str, arguments)))
 
 
-def fit_table(folder, labels):
-    paths = write_chips(folder / "chips", PIXELS, 0 * LABELS)
-    rows = "".join(
-        f"a/{path.name},{'xyz'[label]}\n" for path, label in zip(paths, labels, strict=True) if label >= 0
-    )
+def fit_table(folder, labels, pixels=PIXELS):
+    paths = write_chips(folder / "chips", pixels, 0 * labels)
+    pairs = zip(paths, labels, strict=True)
+    rows = "".join(f"a/{path.name},{'xyz'[label]}\n" for path, label in pairs if label >= 0)
     (folder / "labels.csv").write_text(f"path,label\n{rows}")
     assert (
         sarjax(
@@ -45,20 +43,32 @@ def fit_table(folder, labels):
     return ChipClassifier.load(folder / "model")
 
 
-def test_an_object_with_no_label_is_unknown_and_fit_names_a_chip_of_it(tmp_path, capsys):
-    classifier = fit_table(tmp_path, np.where(LABELS == 0, -1, THREE_EACH))
+@pytest.fixture
+def look_alikes(real_data):
+    """MSTAR's BMP2, BTR70 and T72, three labels for each, and their test chips."""
+    pytest.importorskip("tensorflow_datasets")
+    kinds = (1, 3, 7)
+    train, test = (c[np.isin(c.labels, kinds)] for c in data_builder.load("mstar_soc", real_data / "mstar"))
+    labels = np.where(np.arange(len(train)) % 80 == 15, np.searchsorted(kinds, train.labels), -1)
+    return train.pixels, labels, test.pixels**2, np.searchsorted(kinds, test.labels)
+
+
+def test_an_object_with_no_label_is_unknown_and_fit_names_a_chip_of_it(look_alikes, tmp_path, capsys):
+    pixels, labels, new, truth = look_alikes
+    classifier = fit_table(tmp_path, np.where(labels == 0, -1, labels), pixels)
     said = capsys.readouterr().out
-    assert "labels reached: y 24, z 24" in said and "No label reached a group of 24 chips" in said
-    assert int(said.partition("label a/")[2][:3]) < 24
-    unknown = classifier.unknown(NEW**2)
-    assert unknown[TRUTH == 0].mean() > 0.9 and unknown[TRUTH > 0].mean() < 0.1
+    assert "labels reached: y 23" in said and "No label reached a group of 2" in said
+    assert int(said.partition("label a/")[2][:3]) < 233
+    unknown = classifier.unknown(new)
+    assert unknown[truth == 0].mean() > 0.9 and unknown[truth > 0].mean() < 0.05
 
 
-def test_a_wrong_label_is_named_and_outvoted(tmp_path, capsys):
-    classifier = fit_table(tmp_path, np.where(np.arange(72) == 11, 2, THREE_EACH))
+def test_a_wrong_label_is_named_and_outvoted(look_alikes, tmp_path, capsys):
+    pixels, labels, new, truth = look_alikes
+    classifier = fit_table(tmp_path, np.where(np.arange(len(labels)) == 95, 2, labels), pixels)
     named = [line for line in capsys.readouterr().out.splitlines() if "outvote" in line]
-    assert len(named) == 1 and "line 3: a/011.png is labelled z, but the other labels say x" in named[0]
-    assert np.mean(classifier.predict(NEW**2) == np.array([*"xyz"])[TRUTH]) > 0.95
+    assert len(named) == 1 and "line 3: a/095.png is labelled z, but the other labels say x" in named[0]
+    assert np.mean(classifier.predict(new) == np.array([*"xyz"])[truth]) > 0.98
 
 
 def test_a_wrong_label_on_ground_is_named():
@@ -66,18 +76,6 @@ def test_a_wrong_label_on_ground_is_named():
     with pytest.warns(UserWarning, match="chip 4 is labelled 2, but the other labels say 0") as caught:
         ChipClassifier(epochs=1).fit(chips, np.where(np.arange(80) == 4, 2, kinds))
     assert len(caught) == 1
-
-
-def test_look_alike_vehicles_in_a_pool_of_three(real_data, tmp_path):
-    pytest.importorskip("tensorflow_datasets")
-    train, test = (
-        chips[np.isin(chips.labels, (1, 3, 7))]
-        for chips in data_builder.load("mstar_soc", real_data / "mstar")
-    )
-    labels = np.where((np.arange(len(train)) % 80 == 0) & (train.labels != 1), train.labels, -1)
-    with pytest.warns(UserWarning, match="No label reached a group of 2[23]"):
-        unknown = ChipClassifier(scale="root", epochs=1).fit(train.pixels, labels).unknown(test.pixels)
-    assert unknown[test.labels == 1].mean() > 0.9 and unknown[test.labels != 1].mean() < 0.05
 
 
 @pytest.mark.parametrize("method", ["auto", "registered", "pixels"])

@@ -128,11 +128,16 @@ class DistanceNovelty:
     def fit(cls, encoder: Encoder, task: Task) -> "DistanceNovelty":
         rows = slice(cls.MOST_REFERENCES)
         features = encoder.transform(task.pool.pixels[rows])
-        groups = task.groups[rows]
-        novelty, scores = cls._fit(features, groups, encoder.standardised)
-        if (junk := is_junk(scores) & (task.labels[rows] < 0)).any():
-            novelty, _ = cls._fit(features[~junk], groups[~junk], encoder.standardised)
-        return novelty
+        return cls.of(features, task.labels[rows], task.groups[rows], encoder.standardised)
+
+    @classmethod
+    def of(
+        cls, features: np.ndarray, labels: np.ndarray, groups: np.ndarray, standardised: bool
+    ) -> "DistanceNovelty":
+        """From training chips' features, less any junk among the unlabelled."""
+        novelty, scores = cls._fit(features, groups, standardised)
+        junk = is_junk(scores) & (labels < 0)
+        return cls._fit(features[~junk], groups[~junk], standardised)[0] if junk.any() else novelty
 
     @classmethod
     def _fit(

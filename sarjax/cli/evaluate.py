@@ -106,8 +106,9 @@ def _about(arguments: Namespace, model: Model, count: int) -> str:
     note = f" It {model.encoder.note}." if model.encoder.note else ""
     return (
         f"{count} chips of {len(model.classes)} classes. The model is {arguments.model.name}: "
-        f"{model.encoder.method.name} under the {model.classifier.head.name} head, on {bands} as {reading.scale}, "
-        f"from {len(model.seen['sizes'])} labels in a pool of {len(model.seen['fingerprints'])}.{note}"
+        f"{model.encoder.method.name} under the {model.classifier.head.name} head, on {bands} as "
+        f"{reading.scale}, from {len(model.seen['sizes'])} labels in a pool of "
+        f"{len(model.seen['fingerprints'])}.{note}"
     )
 
 

@@ -50,7 +50,7 @@ class MatchConfig:
     one_object: float = 0.009  # two sets of chips with less evidence between them are two objects,
     labels_part: float = 0.025  # or with less than this, in checking labels that differ
     smallest_object: int = 10  # chips
-    tie_evidence: float = 0.02  # what a link must have, to hold chips together against a cut
+    tie_evidence: float = 0.08  # what a link must have, to hold chips together against a cut
 
     # Whether there are chains.
     triangle_turns: tuple[int, int] = (4, 19)  # degrees between which a link's turn is well measured

@@ -34,7 +34,7 @@ def _image(png: bytes, text: str, width: int) -> str:
 
 
 def displayed(amplitude: np.ndarray) -> np.ndarray:
-    """A whole chip in [0, 1], on the square-root scale, with no data black and its brightest points clipped."""
+    """A whole chip in [0, 1], on the square-root scale, with no data black and its peaks clipped."""
     root = np.sqrt(np.nan_to_num(amplitude))
     return np.clip(root / (np.percentile(root, 99.9) or 1), 0, 1)
 

@@ -108,7 +108,8 @@ class Auto(Method):
     def describe(self, task: Task) -> tuple[Describer, np.ndarray, History]:
         """What it learns of a pool with no chains, the pool's features, and the training."""
         backbone = None if self.backbone is None else Pretrained(self.backbone, checksum=self.checksum)
-        return Describer.fit(task, self.epochs, self.tuning, backbone)
+        key = (self.epochs, self.tuning, backbone, task.seed)
+        return task.pool.remembered(key, lambda: Describer.fit(task, self.epochs, self.tuning, backbone))
 
     def _fit_ridge(self, task: Task) -> RidgeEncoder:
         describer, features, history = self.describe(task)

@@ -8,7 +8,9 @@ class AutoConfig:
     # What a pool holds.
     object_contrast: float = 0.04  # the share of chips' coarse variance that a bright middle must explain
     shadow_depth: float = 1.8  # deviations of the ground by which the chips' usual shadow must be darker
-    clear_chains: float = 0.6  # the turn consistency that counts as chains even with no shadow
+    clear_chains: float = (
+        0.75  # the turn consistency that counts as chains with no shadow; ships' hulls reach 0.65
+    )
     thin_pool: int = 300  # chips; fewer may be vehicles and yet show no chains
     trusted_chains: float = (
         0.9  # with several bands, chains less reliable than this meet the ridge in a trial

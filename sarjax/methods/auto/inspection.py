@@ -42,6 +42,10 @@ def has_shadows(pool: Pool, config: AutoConfig) -> bool:
 
 def suits_chain(pool: Pool, config: AutoConfig, matching: MatchConfig) -> str:
     """What makes a pool in the paper's view one for `chain`, or ""."""
+    return pool.remembered((config, matching), lambda: _suits_chain(pool, config, matching))
+
+
+def _suits_chain(pool: Pool, config: AutoConfig, matching: MatchConfig) -> str:
     if not has_objects(pool, config):
         return ""
     consistency = turn_consistency(links_of(pool, matching), matching)
