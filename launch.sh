@@ -17,7 +17,7 @@ find_python() {
             return
         fi
     done
-    echo "error: sarjax needs Python 3.11 or 3.12; set PYTHON to one" >&2
+    echo "error: sarjax needs Python 3.11 or later; set PYTHON to one" >&2
     return 1
 }
 
