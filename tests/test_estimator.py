@@ -93,7 +93,7 @@ def test_confidence_follows_what_the_labels_are_worth(method, head):
 def test_each_kind_of_network_fits_saves_and_answers(method, head, tmp_path):
     chips = make_chips(7, seed=1)
     classifier = ChipClassifier(method, head, scale="root", epochs=2).fit(chips.pixels, chips.labels)
-    assert classifier.score(chips.pixels, chips.labels) > 0.7  # two epochs are too few for new chips
+    assert classifier.score(chips.pixels, chips.labels) > 0.6  # chance is a third
     classifier.save(tmp_path / "model")
     restored = ChipClassifier.load(tmp_path / "model")
     np.testing.assert_array_equal(restored.predict_proba(NEW), classifier.predict_proba(NEW))

@@ -177,7 +177,9 @@ def test_the_estimator_takes_objects_and_says_why_it_cannot_save_them(head, tmp_
     method = make_pipeline(FunctionTransformer(flatten), PCA(20))
     classifier = ChipClassifier(method, head, scale="root").fit(PIXELS, SOME)
     assert classifier.score(NEW, TRUTH) > 0.5 and not hasattr(method[-1], "components_")
-    assert classifier.unknown(np.random.default_rng(0).random((3, 64, 64))).all()
+    noise = np.random.default_rng(0).random((20, 64, 64))
+    assert classifier.novelty(noise).min() > classifier.novelty(NEW).max()
+    assert classifier.unknown(noise).any() and not classifier.unknown(NEW).any()
     np.testing.assert_array_equal(
         pickle.loads(pickle.dumps(classifier)).predict(NEW), classifier.predict(NEW)
     )

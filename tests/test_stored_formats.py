@@ -95,3 +95,11 @@ def test_a_chain_checkpoint_matches_its_model(version, name):
     model = FIXTURES / f"model-{version}" / f"{name}.model"
     chips = (RIPPLES + 1) / 2
     np.testing.assert_allclose(encoder.transform(chips), ChipEncoder.load(model).transform(chips), atol=1e-3)
+
+
+def test_checkpoint_3_gives_the_probabilities_stored_with_its_model():
+    encoder = load_encoder(FIXTURES / "checkpoint-3-auto")
+    model = ChipClassifier.load(FIXTURES / "trained-3/auto-ridge.model").model_
+    expected = json.loads((FIXTURES / "trained-3/answers.json").read_text())["auto-ridge"]
+    pixels = model.pixels(list(orbit(seed=1)[0][2::4]))
+    np.testing.assert_allclose(encoder.encode(pixels).scores, expected["probabilities"], atol=1e-3)
