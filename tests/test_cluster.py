@@ -73,6 +73,7 @@ def stored(workdir):
     }
 
 
+@pytest.mark.slow
 def test_results_equal_the_local_runs(dask, flags, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # the workers are in another folder
     assert ksweep.main([*flags, "--workdir=local"]) == 0
@@ -111,6 +112,7 @@ def test_a_scheduler_that_is_not_there_gets_one_message(flags, tmp_path, capsys)
     assert capsys.readouterr().err.splitlines()[-1].startswith(f"error: {flag}")
 
 
+@pytest.mark.slow
 def test_killing_the_client_and_then_a_worker_loses_and_repeats_nothing(dask, flags, tmp_path):
     """It comes last, because it leaves one worker."""
     arguments = [*flags, "--seeds=0,1,2,3", f"--workdir={tmp_path}", f"--scheduler={dask[0]}"]

@@ -79,6 +79,7 @@ class SeveralDevices:
 
 
 @pytest.mark.skipif(SeveralDevices.__test__, reason="this is the new process")
+@pytest.mark.slow
 def test_on_four_cpu_devices():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}

@@ -90,6 +90,7 @@ def test_confidence_follows_what_the_labels_are_worth(method, head):
 @pytest.mark.parametrize(
     ("method", "head"), [("pretext", None), ("simclr", None), ("supervised", None), ("pixels", "gan")]
 )
+@pytest.mark.slow
 def test_each_kind_of_network_fits_saves_and_answers(method, head, tmp_path):
     chips = make_chips(7, seed=1)
     classifier = ChipClassifier(method, head, scale="root", epochs=2).fit(chips.pixels, chips.labels)

@@ -200,6 +200,7 @@ def test_extract(sweep, tiny, tmp_path, monkeypatch):
     assert extract.main([f"--checkpoint={tmp_path}"]) == 2
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_numbers(tmp_path, monkeypatch, no_report):
     pytest.importorskip("tensorflow_datasets")
     flags = ["--methods=pixels,pretext", "--k=0.03,0.05", "--pretrain_epochs=2"]

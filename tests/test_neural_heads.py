@@ -26,6 +26,7 @@ def test_scikit_learn_conventions(estimator, check):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.slow
 def test_each_family_learns_predicts_alone_and_compiles_once(name, caplog):
     head = make_head(name, epochs=12).fit(X[:60], Y[:60])
     assert head.score(X[60:], Y[60:]) > 0.9

@@ -50,6 +50,7 @@ def test_the_report_is_whole_safe_and_rebuilt_from_stored_results_alone(tiny, tm
     assert report.main([f"--workdir={tmp_path}"]) == 2
 
 
+@pytest.mark.slow
 def test_the_other_experiments_report_and_replace_each_others_figures(tiny, tmp_path):
     assert ablation.main(["--combinations=T0,T8", f"--workdir={tmp_path}"]) == 0
     assert (tmp_path / "figures/ablation.pdf").exists()

@@ -61,6 +61,7 @@ def test_batch_size_and_schedule():
         Simclr().plan(3)
 
 
+@pytest.mark.slow
 def test_simclr_trains_from_its_controls_weights_and_survives_saving(tmp_path):
     encoder = Simclr(epochs=3).fit(CHIPS.pixels)
     assert encoder.history.steps == 6  # nine chips give two batches of four
