@@ -3,7 +3,7 @@
 #   ./launch.sh                a small sweep on simulated chips
 #   ./launch.sh --FLAG...      experiments.ksweep (from demo.flags, unless --dataset or --flagfile is given)
 #   ./launch.sh NAME --FLAG... ksweep, crossval, ablation, robustness, report or extract;
-#                              or suggest, fit, predict, evaluate or embed
+#                              or label, suggest, fit, predict, evaluate or embed
 #   ./launch.sh test [ARG...]  the tests
 # PYTHON chooses the interpreter, and SARJAX_VENV the environment's folder.
 set -euo pipefail
@@ -52,7 +52,7 @@ test)
 ksweep | crossval | ablation | robustness | report | extract)
     exec "$python" -m "experiments.$1" "${@:2}"
     ;;
-suggest | fit | predict | evaluate | embed)
+label | suggest | fit | predict | evaluate | embed)
     exec "$python" -m sarjax "$@"
     ;;
 *)

@@ -98,7 +98,10 @@ def suggestions(trial: Trial, draws: int) -> Iterator[str]:
     for rounds in (1, SHOTS[0]):
         labels = np.full(len(truth), -1)
         for _ in range(rounds):
-            picks = labelling.suggest(Auto(), trial.task(labels), SHOTS[0] * classes // rounds).picks
+            task = trial.task(labels)
+            picks = labelling.guide_for(Auto(), task).worth_labelling(
+                task.labels, SHOTS[0] * classes // rounds
+            )
             labels[trial.pool.order[picks]] = truth[trial.pool.order[picks]]
         yield f"suggested in {rounds} round(s): {trial.accuracy(labels):.1%}"
     orders = (np.random.default_rng(seed).permutation(len(truth)) for seed in range(draws))

@@ -18,7 +18,11 @@ from filelock import FileLock
 
 from data_builder.cache import cache_dir
 from data_builder.chips import Chips, DataError, centre_crop
+from data_builder.copies import Signature
 from data_builder.paths import found_instead
+from data_builder.reading import Reading
+from data_builder.selection import chosen_classes, further_chips
+from data_builder.views import SIDE, View
 
 SPLITS = ("train", "test")
 STORED_SIZE = 128  # the smallest chip of SAMPLE and MSTAR, so that size cannot betray the class
@@ -32,6 +36,7 @@ class ChipFile(NamedTuple):
     label: str
     azimuth: float = math.nan
     elevation: float = math.nan
+    serial: str = ""  # of its vehicle, where the data set tells a class's apart
 
 
 class ChipBuilder(tfds.core.GeneratorBasedBuilder):
@@ -41,12 +46,19 @@ class ChipBuilder(tfds.core.GeneratorBasedBuilder):
     COUNTS: ClassVar[Mapping[str, tuple[int, int]]]  # each class, in label order, to (train, test)
     SIMULATED = False
     LOGARITHMIC = False
+    SCALE = "amplitude"  # of its files, and so of chips that are added to its pool
 
-    def __init__(self, *, source_dir: str | os.PathLike[str] | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *,
+        source_dir: str | os.PathLike[str] | None = None,
+        classes: Sequence[str] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.counts = {label: self.COUNTS[label] for label in chosen_classes(classes, list(self.COUNTS))}
         self.sources = self._find(None if source_dir is None else Path(source_dir).expanduser())
-        self.root = Path(kwargs.pop("data_dir", None) or cache_dir() / "datasets") / _fingerprint(
-            self.sources
-        )
+        built = Path(kwargs.pop("data_dir", None) or cache_dir() / "datasets")
+        self.root = built / _fingerprint(self.sources, list(self.counts))
         super().__init__(data_dir=self.root, **{"file_format": "array_record"} | kwargs)
 
     def _find(self, source_dir: Path | None) -> list[ChipFile]:
@@ -57,7 +69,8 @@ class ChipBuilder(tfds.core.GeneratorBasedBuilder):
         """One file's pixels, on the square-root scale, and its azimuth."""
         raise NotImplementedError
 
-    def _check_counts(self, sources: Sequence[ChipFile], where: Path, files: Sequence[Path]) -> None:
+    def _checked(self, sources: Sequence[ChipFile], where: Path, files: Sequence[Path]) -> list[ChipFile]:
+        """The sources of the chosen classes, if each class is complete."""
         found = Counter((source.label, source.split) for source in sources)
         if not found:
             raise DataError(
@@ -65,18 +78,21 @@ class ChipBuilder(tfds.core.GeneratorBasedBuilder):
             )
         wrong = [
             f"{label} {split} has {found[label, split]} of {expected}"
-            for label, counts in self.COUNTS.items()
+            for label, counts in self.counts.items()
             for split, expected in zip(SPLITS, counts, strict=True)
             if found[label, split] != expected
         ]
         if wrong:
-            raise DataError(f"{where} is not one complete copy of {self.name}: {'; '.join(wrong)}")
+            whole = [label for label, counts in self.counts.items() if _counts_of(label, found) == counts]
+            advice = f". For the complete classes alone, give --classes={','.join(whole)}" * (len(whole) > 1)
+            raise DataError(f"{where} is not one complete copy of {self.name}: {'; '.join(wrong)}{advice}")
+        return [source for source in sources if source.label in self.counts]
 
     def _info(self) -> tfds.core.DatasetInfo:
         shape = (STORED_SIZE, STORED_SIZE)
         features = {
             "pixels": tfds.features.Tensor(shape=shape, dtype=np.float32, encoding="bytes"),
-            "label": tfds.features.ClassLabel(names=list(self.COUNTS)),
+            "label": tfds.features.ClassLabel(names=list(self.counts)),
             "name": tfds.features.Text(),
             "azimuth": tfds.features.Scalar(dtype=np.float32),
             "elevation": tfds.features.Scalar(dtype=np.float32),
@@ -100,7 +116,8 @@ class ChipBuilder(tfds.core.GeneratorBasedBuilder):
                     pixels = centre_crop(pixels, STORED_SIZE)
                 except DataError as error:
                     raise DataError(f"{source.path}: {error}") from error
-                yield example(source.label, source.path.name, pixels, azimuth, source.elevation)
+                file = Path(source.serial, source.path.name).as_posix()
+                yield example(source.label, file, pixels, azimuth, source.elevation)
 
     def download_and_prepare(self, **kwargs: Any) -> None:
         """Build the data set, one process at a time, without asking TFDS's servers for a copy."""
@@ -118,17 +135,39 @@ class ChipBuilder(tfds.core.GeneratorBasedBuilder):
         return replace(train, logarithmic=self.LOGARITHMIC), replace(test, logarithmic=self.LOGARITHMIC)
 
     @classmethod
-    def loaded(cls, source_dir: str | os.PathLike[str] | None, size: int) -> tuple[Chips, Chips]:
+    def loaded(
+        cls, source_dir: str | os.PathLike[str] | None, size: int, classes: Sequence[str] | None = None
+    ) -> tuple[Chips, Chips]:
         """Both splits. A build in the cache that is damaged is made again."""
         builder = cls.__new__(cls)
         try:
-            builder.__init__(source_dir=source_dir)  # type: ignore[misc]
+            builder.__init__(source_dir=source_dir, classes=classes)  # type: ignore[misc]
             return builder.load(size)
         except DataError:
             raise
         except Exception:  # TFDS raises errors of many kinds, from its constructor on
             shutil.rmtree(builder.root / cls.name, ignore_errors=True)
-            return cls(source_dir=source_dir).load(size)
+            return cls(source_dir=source_dir, classes=classes).load(size)
+
+    @classmethod
+    def further(
+        cls,
+        source_dir: str | os.PathLike[str] | None,
+        size: int,
+        classes: Sequence[str] | None,
+        folder: Path,
+        options: Mapping[str, Any],
+    ) -> tuple[list[str], np.ndarray]:
+        """The names and pixels of a folder's chips that are not the data set's, read like its own."""
+        own = [chip for side in cls.loaded(source_dir, STORED_SIZE, classes) for chip in side.pixels]
+        reading = Reading(**{"scale": cls.SCALE, "window": SIDE, **options})
+        entries = further_chips(folder, reading, Signature.stack([Signature.of(chip) for chip in own]))
+        pixels = reading.pixels([entry.path for entry in entries], View(gain=True), size / SIDE)
+        return [entry.name for entry in entries], pixels
+
+
+def _counts_of(label: str, found: Mapping[tuple[str, str], int]) -> tuple[int, ...]:
+    return tuple(found[label, split] for split in SPLITS)
 
 
 def example(label: str, file: str, pixels: np.ndarray, azimuth: float, elevation: float) -> tuple[str, Any]:
@@ -146,10 +185,13 @@ def read_built(directory: Path, size: int) -> tuple[Chips, Chips]:
         records = builder.as_data_source(split)
         rows = [row | {"pixels": centre_crop(row["pixels"], size).copy()} for row in records]
         rows.sort(key=lambda row: (row["label"], row["name"]))
+        names = [row["name"].decode() for row in rows]
+        vehicles = [name.rpartition("/")[0] for name in names]
         return Chips(
             pixels=np.stack([row["pixels"] for row in rows]),
             labels=np.array([row["label"] for row in rows]),
-            names=np.array([row["name"].decode() for row in rows]),
+            names=np.array(names),
+            serials=np.array([vehicle if "/" in vehicle else "" for vehicle in vehicles]),
             azimuth=np.array([row["azimuth"] for row in rows], np.float32),
             elevation=np.array([row["elevation"] for row in rows], np.float32),
             classes=tuple(builder.info.features["label"].names),
@@ -159,9 +201,9 @@ def read_built(directory: Path, size: int) -> tuple[Chips, Chips]:
     return read("train"), read("test")
 
 
-def _fingerprint(sources: Sequence[ChipFile]) -> str:
+def _fingerprint(sources: Sequence[ChipFile], classes: Sequence[str]) -> str:
     """A hash of everything a build reads. Sizes and dates would miss an edit that preserves them."""
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(repr(classes).encode())
     for source in sources:
         digest.update(repr((source.path.name, *source[1:])).encode())
         try:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ from data_builder.copies import fingerprint
 from data_builder.order import content_keys
 from data_builder.views import PAPER_VIEW
 
-_PER_CHIP = ("pixels", "labels", "names", "azimuth", "elevation")
+_PER_CHIP = ("pixels", "labels", "names", "azimuth", "elevation", "groups", "serials")
 
 
 class DataError(ValueError):
@@ -25,7 +25,7 @@ class Chips:
     """Chips of one size, with what is known about each."""
 
     pixels: np.ndarray  # (N, H, W) float32, the square root of the amplitude up to a gain
-    labels: np.ndarray  # (N,) indices into `classes`
+    labels: np.ndarray  # (N,) indices into `classes`; −1 for a chip that is only for the pool
     names: np.ndarray  # (N,) strings, for people and protocols only: no method sees them
     azimuth: np.ndarray  # (N,) degrees, NaN where unknown
     elevation: np.ndarray  # (N,) degrees, NaN where unknown
@@ -33,6 +33,7 @@ class Chips:
     simulated: bool = False
     logarithmic: bool = False  # whether `pixels` are a logarithm after all, on a scale that is not known
     groups: np.ndarray | None = None  # (N,) numbers that near-copies, and chips of one scene, share
+    serials: np.ndarray | None = None  # (N,) `CLASS/SERIAL` where a class's vehicles are told apart, or ""
     views: Mapping[str, np.ndarray] = field(default_factory=dict)  # the same chips in other forms
 
     def seen_as(self, view: object) -> np.ndarray:
@@ -48,22 +49,33 @@ class Chips:
         return len(self.pixels)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Chips":
-        groups = None if self.groups is None else self.groups[rows]
+        known: dict[str, Any] = {name: values[rows] for name, values in self._per_chip.items()}
         views = {name: pixels[rows] for name, pixels in self.views.items()}
-        return replace(
-            self, **{name: getattr(self, name)[rows] for name in _PER_CHIP}, views=views, groups=groups
-        )
+        return replace(self, **known, views=views)
+
+    @property
+    def _per_chip(self) -> dict[str, np.ndarray]:
+        return {name: values for name in _PER_CHIP if (values := getattr(self, name)) is not None}
 
     def __add__(self, other: "Chips") -> "Chips":
         """These chips followed by the other's."""
         if other.classes != self.classes:
             raise ValueError(f"cannot join chips of classes {self.classes} and {other.classes}")
-        joined: dict[str, Any] = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _PER_CHIP}
-        groups = None if self.groups is None or other.groups is None else np.r_[self.groups, other.groups]
+        joined: dict[str, Any] = dict.fromkeys(_PER_CHIP)
+        for name in self._per_chip.keys() & other._per_chip.keys():
+            joined[name] = np.concatenate([getattr(self, name), getattr(other, name)])
         views = {name: np.concatenate([pixels, other.views[name]]) for name, pixels in self.views.items()}
-        return replace(
-            self, **joined, simulated=self.simulated or other.simulated, views=views, groups=groups
-        )
+        return replace(self, **joined, simulated=self.simulated or other.simulated, views=views)
+
+    def with_unlabelled(
+        self, names: Sequence[str], pixels: np.ndarray, views: Mapping[str, np.ndarray]
+    ) -> "Chips":
+        """These chips followed by more, of which nothing is known."""
+        count = len(names)
+        unknown = np.full(count, np.nan)
+        more = Chips(pixels, np.full(count, -1), np.array(names), unknown, unknown, self.classes, views=views)
+        groups = None if self.groups is None else -1 - np.arange(count)
+        return self + replace(more, groups=groups, serials=np.full(count, ""))
 
     @cached_property
     def content_keys(self) -> np.ndarray:

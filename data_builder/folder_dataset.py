@@ -8,8 +8,9 @@ import numpy as np
 from data_builder import copies, folders
 from data_builder.chips import Chips, DataError
 from data_builder.folders import Entry
-from data_builder.paths import log, some
+from data_builder.paths import log, loosely, some
 from data_builder.reading import Reading
+from data_builder.selection import chosen_classes, further_chips
 from data_builder.survey import Summary, distinct, fitted, report_seen, signatures, survey
 from data_builder.views import SIDE, View
 
@@ -20,6 +21,8 @@ def load_folder(
     root: Path,
     size: int,
     views: Sequence[View],
+    wanted: Sequence[str] | None = None,
+    unlabeled: Path | None = None,
     split_seed: int = 0,
     include: Sequence[str] = (),
     labels: str | Path | None = None,
@@ -30,6 +33,8 @@ def load_folder(
     entries = folders.labelled(root, reading, include, Path(labels).expanduser() if labels else None)
     test_split = folders.held_out_split(entries)
     entries = sorted(_usable(entries, test_split), key=lambda entry: entry.split == test_split)
+    chosen = set(map(loosely, chosen_classes(wanted, folders.index_classes([e.label for e in entries])[0])))
+    entries = [entry for entry in entries if loosely(entry.label) in chosen]
     classes, numbers = folders.index_classes([entry.label for entry in entries])
     summaries = survey([entry.path for entry in entries], reading)
 
@@ -58,21 +63,29 @@ def load_folder(
         raise DataError(f"{root} needs at least two classes, and enough distinct chips or groups to test on")
     reading = fitted(reading, [summaries[row] for row in rows[~tested]])
 
+    def read(chips: list[Entry]) -> tuple[list[str], np.ndarray, dict[str, np.ndarray]]:
+        paths = [chip.path for chip in chips]
+        others = {str(view): reading.pixels(paths, view, size / SIDE) for view in views}
+        return [chip.name for chip in chips], reading.pixels(paths, surround=size / SIDE), others
+
     def chips(rows: np.ndarray) -> Chips:
-        paths = [entries[row].path for row in rows]
+        names, pixels, others = read([entries[row] for row in rows])
         unknown = np.full(len(rows), np.nan)
         return Chips(
-            pixels=reading.pixels(paths, surround=size / SIDE),
+            pixels=pixels,
             labels=truth[rows],
-            names=np.array([entries[row].name for row in rows]),
+            names=np.array(names),
             azimuth=unknown,
             elevation=unknown,
             classes=classes,
             groups=groups[rows],
-            views={str(view): reading.pixels(paths, view, size / SIDE) for view in views},
+            views=others,
         )
 
-    return chips(rows[~tested]), chips(rows[tested])
+    train = chips(rows[~tested])
+    if unlabeled:
+        train = train.with_unlabelled(*read(further_chips(unlabeled, reading, signatures(summaries))))
+    return train, chips(rows[tested])
 
 
 def _usable(entries: list[Entry], test_split: str) -> list[Entry]:

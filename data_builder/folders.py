@@ -63,14 +63,19 @@ def entries(root: Path, reading: Reading, include: Sequence[str] = ()) -> list[E
 def labelled_by_table(
     root: Path, chips: Sequence[Entry], table: LabelTable, partial: bool = False
 ) -> list[Entry]:
-    """With what the table says of each. If the chips are a `partial` listing, it may name other files too."""
+    """With what the table says of each, less its junk. A `partial` listing lets it name other files too."""
     rows = table.match(root, [chip.path for chip in chips], partial)
-    return [
-        chip._replace(label=row.label, group=row.group, line=row.line)
-        if (row := rows.get(chip.path))
-        else chip
-        for chip in chips
-    ]
+    kept = []
+    for chip in chips:
+        if not (row := rows.get(chip.path)):
+            kept.append(chip)
+        elif not row.junk:
+            kept.append(chip._replace(label=row.label, group=row.group, line=row.line))
+    if not kept:
+        raise DataError(f"{table.file} marks every chip as junk")
+    if len(kept) < len(chips):
+        log.warning("Left out %d chip(s) that %s marks as junk", len(chips) - len(kept), table.file)
+    return kept
 
 
 def labelled_by_folder(root: Path, chips: Sequence[Entry], partial: bool = False) -> list[Entry]:

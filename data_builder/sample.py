@@ -1,6 +1,7 @@
 """SAMPLE's measured chips (Lewis and others, AFRL), split by elevation as in the paper's Table 1."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar
 
@@ -28,36 +29,50 @@ TABLE_1 = {
     "zsu23": (116, 58),
 }
 _SPLITS = {14: "train", 15: "train", 16: "train", 17: "test"}
-_NAME = re.compile(r".+_real_.*elevDeg_(\d+)_azCenter_(\d+)_(\d+)_serial_\w+\.png", re.IGNORECASE)
+_NAME = re.compile(r".+_(real|synth)_.*elevDeg_(\d+)_azCenter_(\d+)_(\d+)_serial_\w+\.png", re.IGNORECASE)
 
 
 class Sample(ChipBuilder):
     """SAMPLE's measured chips in the `qpm` (square root) rendering: 14–16° to train, 17° to test."""
 
     COUNTS: ClassVar = TABLE_1
+    SCALE = "root"
     RENDERING = "qpm"
+    KINDS: ClassVar = {"train": "real", "test": "real"}
 
     def _find(self, source_dir: Path | None) -> list[ChipFile]:
-        inside = Path("png_images", self.RENDERING, "real")
-        if source_dir is None:
-            source_dir = fetch_folder(REPOSITORY, COMMIT, inside, cache_dir() / "downloads")
-        # The repository's root, the folder of classes, or any folder between them.
-        candidates = (source_dir.joinpath(*inside.parts[i:]) for i in range(3))
+        kinds = set(self.KINDS.values())
+        inside = Path("png_images", self.RENDERING, *(kinds if len(kinds) == 1 else ()))
+        source_dir = source_dir or self._download(kinds)
+        # The repository's root, that folder, or any folder between them.
+        candidates = (source_dir.joinpath(*inside.parts[i:]) for i in range(len(inside.parts)))
         folder = next((path for path in candidates if path.is_dir()), source_dir)
-        if (rendering := folder.resolve().parent.name) in {"qpm", "decibel"} - {self.RENDERING}:
-            raise DataError(f"{folder} holds the {rendering} images, and {self.name} needs {self.RENDERING}")
-        sources = []
+        for rendering in {"qpm", "decibel"} - {self.RENDERING}:
+            if rendering in folder.resolve().parts[-2:]:
+                raise DataError(
+                    f"{folder} holds the {rendering} images, and {self.name} needs {self.RENDERING}"
+                )
         files = files_under(folder)
-        for path in files:
-            name = _NAME.fullmatch(path.name)
-            label = path.parent.name.lower()
-            in_place = path.parent.parent == folder.absolute() and label in self.COUNTS
-            if in_place and name and int(name[1]) in _SPLITS:
-                elevation = int(name[1])
-                azimuth = float(f"{name[2]}.{name[3]}")
-                sources.append(ChipFile(path, _SPLITS[elevation], label, azimuth, elevation))
-        self._check_counts(sources, folder, files)
-        return sources
+        sources = filter(None, (self._source(path, folder.absolute()) for path in files))
+        return self._checked(list(sources), folder, files)
+
+    def _download(self, kinds: Iterable[str]) -> Path:
+        """The folder that holds each kind's."""
+        inside = [Path("png_images", self.RENDERING, kind) for kind in kinds]
+        fetched = [fetch_folder(REPOSITORY, COMMIT, folder, cache_dir() / "downloads") for folder in inside]
+        return fetched[0].parent
+
+    def _source(self, path: Path, folder: Path) -> ChipFile | None:
+        """What its name says of a chip in `CLASS/` or `KIND/CLASS/`, if it belongs."""
+        if not (name := _NAME.fullmatch(path.name)):
+            return None
+        kind = name[1].lower()
+        elevation = int(name[2])
+        label = path.parent.name.lower()
+        split = _SPLITS.get(elevation, "")
+        if path.parent.parent in (folder, folder / kind) and self.KINDS.get(split) == kind:
+            return ChipFile(path, split, label, float(f"{name[3]}.{name[4]}"), elevation)
+        return None
 
     def _read(self, source: ChipFile) -> tuple[np.ndarray, float]:
         return read_grey(source.path), source.azimuth
@@ -68,3 +83,9 @@ class SampleDecibel(Sample):
 
     RENDERING = "decibel"
     LOGARITHMIC = True
+
+
+class SampleSynthetic(Sample):
+    """Trained on SAMPLE's synthetic chips at 14–16°, and tested on its measured chips at 17°."""
+
+    KINDS: ClassVar = {"train": "synth", "test": "real"}

@@ -31,6 +31,8 @@ class Simulated(ChipBuilder):
     def _generate_examples(self, split: str) -> Iterator[tuple[str, dict[str, Any]]]:
         part = SPLITS.index(split)
         for number, (label, counts) in enumerate(self.COUNTS.items()):
+            if label not in self.counts:
+                continue
             vehicle = random_vehicle(np.random.default_rng([SEED, number]))
             rng = np.random.default_rng([SEED, number, 1 + part])
             azimuths = 10 + 70 * (np.arange(counts[part]) + rng.random(counts[part])) / counts[part]

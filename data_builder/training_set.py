@@ -22,6 +22,7 @@ class TrainingSet(NamedTuple):
     reading: Reading  # fitted to these chips
     pixels: np.ndarray
     groups: np.ndarray  # a number that near-copies share, and so do chips that the user has grouped
+    originals: np.ndarray  # for each chip given, the row that it is or is an exact copy of; −1 if left out
 
     @classmethod
     def read(
@@ -38,10 +39,11 @@ class TrainingSet(NamedTuple):
         kept = np.array(labels)[rows]
         if lost := sorted(set(range(len(classes))) - set(kept)):
             raise DataError(f"class {classes[lost[0]]} has only chips that also have another label")
+        place = {summaries[row].fingerprint: place for place, row in enumerate(rows)}
+        originals = np.array([place.get(summary.fingerprint, -1) for summary in summaries])
         summaries = [summaries[row] for row in rows]
         reading = fitted(reading, summaries)
         pixels = reading.pixels([chips[row] for row in rows], view)
         named = [] if groups is None else [groups[row] for row in rows]
-        return cls(
-            rows, summaries, kept, classes, reading, pixels, copies.groups_of(signatures(summaries), named)
-        )
+        together = copies.groups_of(signatures(summaries), named)
+        return cls(rows, summaries, kept, classes, reading, pixels, together, originals)

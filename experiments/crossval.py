@@ -51,7 +51,7 @@ def cells(setup: Setup) -> Iterator[Cell]:
                     as_paper=everything and (per_class, folds) == (PER_CLASS, FOLDS),
                     validation=VALIDATION,
                     labelled=rows[train],
-                    pool=rows if everything else rows[train],
+                    pool=np.union1d(rows if everything else rows[train], setup.unlabelled),
                     test=rows[test],
                     pool_has_test_chips=everything,
                 )

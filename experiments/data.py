@@ -14,7 +14,7 @@ from data_builder.scales import SCALES
 from data_builder.views import SIDE
 from experiments.cli import ListFlag, blame, whole_number
 
-FOLDER_FLAGS = (*FILE_OPTIONS, "include", "labels", "window", "split_seed")
+OPTIONS = (*FILE_OPTIONS, "classes", "unlabeled", "include", "labels", "window", "split_seed")
 
 
 def data_flags(dataset: str | None) -> flags.FlagValues:
@@ -22,9 +22,11 @@ def data_flags(dataset: str | None) -> flags.FlagValues:
     flags.DEFINE_enum("dataset", dataset, list(data_builder.DATASETS), "The data set.", values)
     about = "Your copy of its files. Without one, SAMPLE is downloaded."
     flags.DEFINE_string("data_dir", None, about, values)
+    flags.DEFINE_string("unlabeled", None, "A folder of more chips for the pool.", values)
     about = "For folder: what pixels hold, where the file does not say. Left out: amplitude."
     flags.DEFINE_enum("scale", None, SCALES, about, values)
     for flag in (
+        ListFlag("classes", None, str, "Only these classes. Left out: all."),
         ListFlag("band", None, whole_number(1), "For folder: the bands to read, from 1. Left out: all."),
         ListFlag("variable", None, str, "For folder: the arrays to read from MATLAB, HDF5 or .npz files."),
     ):
@@ -45,16 +47,16 @@ def data_flags(dataset: str | None) -> flags.FlagValues:
 
 def source(values: Any) -> dict[str, Any]:
     """What these flags say of the data set, in a form that finds it again from any folder."""
-    options = {name: values[name].value for name in FOLDER_FLAGS if values[name].value is not None}
+    options = {name: values[name].value for name in OPTIONS if values[name].value is not None}
     found = {"dataset": values.dataset, "data_dir": values.data_dir} | options
     return found | {
         name: str(Path(found[name]).expanduser().absolute())
-        for name in ("data_dir", "labels")
+        for name in ("data_dir", "labels", "unlabeled")
         if found.get(name)
     }
 
 
 def load_data(source: dict[str, Any], views: Iterable[View] = (), size: int = SIDE) -> tuple[Chips, Chips]:
-    options = {name: source[name] for name in FOLDER_FLAGS if name in source}
+    options = {name: source[name] for name in OPTIONS if name in source}
     with blame("data_dir", DataError), blame(None, OSError):
         return data_builder.load(source["dataset"], source.get("data_dir"), size=size, views=views, **options)

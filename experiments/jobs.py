@@ -15,11 +15,13 @@ from sklearn.utils.extmath import randomized_svd
 from data_builder import Chips
 from experiments.cell import Cell, digest
 from experiments.workdir import Workdir, versions
+from sarjax.classifier import novelty
 from sarjax.classifier.calibrated import Classifier, Evidence
 from sarjax.classifier.head import HeadChoice
 from sarjax.estimate import Estimate
 from sarjax.heads import HeadName, trains_in_epochs
 from sarjax.methods import Encoder, Encoding, load_encoder, save_encoder
+from sarjax.methods.base import Task
 from sarjax.metrics import evaluate
 from sarjax.pool import Pool
 from sarjax.preprocess import preprocess
@@ -73,12 +75,11 @@ class Job:
         return result
 
 
-def _encoder(job: Job, workdir: Workdir, monitor: Monitor) -> Encoder:
+def _encoder(job: Job, pool: Pool, workdir: Workdir, monitor: Monitor) -> Encoder:
     cell = job.cell
     path = workdir.encoder(job.key)
     if path.exists():
         return load_encoder(path)
-    pool = Pool(cell.method.checked(cell.pixels[cell.pretrain_rows]), workdir.cache)
     fit = partial(cell.method.fit, seed=cell.seed, monitor=monitor, groups=cell.groups[cell.pretrain_rows])
     encoder, seconds = _timed(fit, pool, cell.pretrain_labels)
     encoder.history.seconds = max(
@@ -91,8 +92,10 @@ def _encoder(job: Job, workdir: Workdir, monitor: Monitor) -> Encoder:
 
 
 def _encode(job: Job, workdir: Workdir, monitor: Monitor) -> None:
-    encoder = _encoder(job, workdir, monitor)
-    pixels = job.cell.pixels[job.rows]
+    cell = job.cell
+    pool = Pool(cell.method.checked(cell.pixels[cell.pretrain_rows]), workdir.cache)
+    encoder = _encoder(job, pool, workdir, monitor)
+    pixels = cell.pixels[job.rows]
     encoder.encode(pixels[:BATCH_SIZE])  # compile before timing
     encoding, seconds = _timed(encoder.encode, pixels)
     path = workdir.encoder(job.key)
@@ -105,8 +108,22 @@ def _encode(job: Job, workdir: Workdir, monitor: Monitor) -> None:
         "estimate": encoder.estimate,
         "note": encoder.note,
         "label_free": encoder.label_free,
+        "unknown_rows": _unknown_rows(job, encoder, encoding, pool),
     }
     workdir.save_encoding(job.features, encoding, columns)
+
+
+def _unknown_rows(job: Job, encoder: Encoder, encoding: Encoding, pool: Pool) -> list[int] | None:
+    """Those that a model would call unknown. Only an encoder that knows the classes can tell."""
+    if encoding.scores is None:
+        return None
+    cell = job.cell
+    labels = cell.method.numbered(cell.pretrain_labels)
+    task = Task.of(pool, labels, cell.seed, groups=cell.groups[cell.pretrain_rows])
+    unlike = novelty.KINDS[encoder.novelty].fit(encoder, task)
+    tested = np.flatnonzero(~np.isin(job.rows, cell.pretrain_rows) | cell.pool_has_test_chips)
+    scores = unlike.score(cell.method.checked(cell.pixels[job.rows[tested]]), encoding.rows(tested))
+    return job.rows[tested[scores > unlike.limit]].tolist()
 
 
 def _classify(job: Job, head: HeadName, workdir: Workdir, monitor: Monitor) -> dict[str, Any]:
@@ -120,6 +137,7 @@ def _classify(job: Job, head: HeadName, workdir: Workdir, monitor: Monitor) -> d
     labelled = cell.in_content_order(cell.labelled)
     present, labels = np.unique(cell.chips.labels[labelled], return_inverse=True)
     estimate = encoder_columns.pop("estimate")
+    unknown = encoder_columns.pop("unknown_rows")
     evidence = Evidence(
         labelled=encoding_of(labelled),
         labels=labels,
@@ -148,6 +166,10 @@ def _classify(job: Job, head: HeadName, workdir: Workdir, monitor: Monitor) -> d
         "predictions": workdir.save_predictions(job.key, test, predicted, probabilities.astype(np.float32)),
         "note": "; ".join(filter(None, notes)),
     }
+    if unknown is not None:
+        columns["unknown"] = float(np.isin(cell.test, unknown).mean())
+    for serial in sorted(set(() if test.serials is None else test.serials) - {""}):
+        columns[f"accuracy_of_{serial}"] = float((predicted == test.labels)[test.serials == serial].mean())
     result = {
         "columns": columns,
         "versions": versions(),

@@ -7,10 +7,13 @@ import numpy as np
 from scipy import ndimage
 
 from data_builder.chips import Chips, DataError, centre_crop
-from data_builder.views import SIDE
+from data_builder.views import SIDE, in_paper_view
+from data_builder.window import object_mask
 
 LARGEST_SHIFT = 32
 WIDE = SIDE + 2 * LARGEST_SHIFT  # the size to load chips at, for a surround as large again as the window
+TURNS = ("90", "180", "270", "transpose", "antitranspose")
+_COMPASS = np.delete(np.array(list(np.ndindex(3, 3))) - 1, 4, axis=0)  # the eight directions
 _RIM = 6  # pixels at the edge of a window, which are ground
 _GROWTH = 2  # pixels of ground kept around a mask
 
@@ -18,8 +21,7 @@ _GROWTH = 2  # pixels of ground kept around a mask
 def shifted(wide: np.ndarray, distance: int, rng: np.random.Generator) -> np.ndarray:
     """Windows `distance` of the paper's pixels off centre, each in one of the eight directions."""
     side = wide.shape[1] // 2
-    directions = np.delete(np.array(list(np.ndindex(3, 3))) - 1, 4, axis=0)
-    corners = side // 2 + round(distance * side / SIDE) * rng.choice(directions, len(wide))
+    corners = side // 2 + round(distance * side / SIDE) * rng.choice(_COMPASS, len(wide))
     return np.stack([chip[i : i + side, j : j + side] for chip, (i, j) in zip(wide, corners, strict=True)])
 
 
@@ -38,6 +40,44 @@ def speckled_logarithm(pixels: np.ndarray, looks: int, rng: np.random.Generator)
     return pixels + np.float32(per_neper) * np.log(rng.gamma(looks, 1 / looks, pixels.shape)).astype(
         np.float32
     )
+
+
+def with_noise(pixels: np.ndarray, snr: float, rng: np.random.Generator) -> np.ndarray:
+    """With complex white Gaussian noise added, `snr` decibels below each window's mean intensity."""
+    linear = pixels * abs(pixels)
+    power = np.square(abs(linear)).mean((1, 2), keepdims=True) / 10 ** (snr / 10)
+    real, imaginary = rng.normal(size=(2, *pixels.shape))
+    noisy = linear + np.sqrt(power / 2) * (real + 1j * imaginary)
+    root = noisy / np.sqrt(abs(noisy) + 1e-30)
+    return (root if np.iscomplexobj(pixels) else abs(root)).astype(pixels.dtype)
+
+
+def corrupted(pixels: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """With this share of each window's pixels replaced by amplitudes drawn evenly from zero to its peak."""
+    ranks = rng.random((len(pixels), pixels.shape[1] * pixels.shape[2])).argsort(1)
+    replaced = (ranks < round(share * ranks.shape[1])).reshape(*pixels.shape[:3], *[1] * (pixels.ndim - 3))
+    drawn = abs(pixels).max((1, 2), keepdims=True) * np.sqrt(rng.random(pixels.shape, np.float32))
+    return np.where(replaced, drawn, pixels)
+
+
+def turned(pixels: np.ndarray, how: str) -> np.ndarray:
+    """Turned anticlockwise by one of `TURNS`, or mirrored about a diagonal."""
+    if how.isdecimal():
+        return np.rot90(pixels, int(how) // 90, (1, 2))
+    return np.rot90(pixels.swapaxes(1, 2), 2 * (how == "antitranspose"), (1, 2))
+
+
+def hidden_parts(pixels: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """(N, 64, 64) masks of this share of each object, counted from one of the eight directions."""
+    masks = np.zeros((len(pixels), SIDE, SIDE), bool)
+    for mask, chip, direction in zip(
+        masks, in_paper_view(pixels), rng.choice(_COMPASS, len(masks)), strict=True
+    ):
+        if (bright := object_mask(np.square(chip))).any():
+            depth = np.tensordot(direction, np.indices(bright.shape), 1) + rng.random(bright.shape)
+            beyond = depth > np.quantile(depth[bright], 1 - share)
+            mask[:] = beyond & ndimage.binary_dilation(bright, iterations=_GROWTH)
+    return masks
 
 
 def bare_ground(wide: np.ndarray, masks: np.ndarray) -> np.ndarray:

@@ -102,6 +102,11 @@ class Setup:
     def views(self) -> list[View]:
         return views_of(self.chosen.values())
 
+    @property
+    def unlabelled(self) -> np.ndarray:
+        """The rows that `--unlabeled` adds to every pool."""
+        return np.flatnonzero(self.chips.labels[: self.n_train] < 0)
+
     def methods(self, **settings: Any) -> list[Method]:
         """Each method, with those of the flags' settings, and of `settings`, that it has."""
         given = {
@@ -127,6 +132,7 @@ class Setup:
             self.flags.pretrain_epochs not in (None, getattr(type(method), "epochs", None))
             or self.flags.head_epochs
         )
+        whole_sample = self.flags.dataset == "sample" and not (self.flags.classes or self.flags.unlabeled)
         return Cell(
             source=source(self.flags),
             chips=self.chips,
@@ -134,7 +140,7 @@ class Setup:
             seed=seed,
             heads=self.heads or resolve_heads([method.best_head]),
             head_settings={"epochs": self.flags.head_epochs, "validation": validation},
-            columns=columns | {"paper_protocol": as_paper and self.flags.dataset == "sample" and not capped},
+            columns=columns | {"paper_protocol": as_paper and whole_sample and not capped},
             **split,
         )
 
@@ -149,7 +155,9 @@ class Setup:
                 labelled = subsets.select(train, rule, seed, k and Fraction(k), shots)
             yield {
                 "labelled": labelled,
-                "pool": labelled if pool == "subset" else everything[: self.n_train],
+                "pool": np.union1d(labelled, self.unlabelled)
+                if pool == "subset"
+                else everything[: self.n_train],
                 "test": everything[self.n_train :],
                 "columns": {"k": k and float(k), "shots": shots, "subset": rule, "pool": pool},
                 "as_paper": k == 1 or (k is not None and (rule, pool) == ("azimuth", "subset")),

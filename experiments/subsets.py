@@ -17,7 +17,7 @@ def select(
 
     `random` draws them by seed; `azimuth` takes the lowest azimuths, with ties broken by name.
     """
-    if rule == "azimuth" and (unknown := np.isnan(chips.azimuth)).any():
+    if rule == "azimuth" and (unknown := np.isnan(chips.azimuth) & (chips.labels >= 0)).any():
         raise DataError(
             f"--subset=azimuth needs every chip's azimuth, and {unknown.sum()} have none "
             f"(the first is {chips.names[unknown][0]}); use --subset=random"

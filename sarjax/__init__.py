@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from sarjax.estimator import ChipClassifier, ChipEncoder
     from sarjax.folds import LabelledKFold
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = ["ChipClassifier", "ChipEncoder", "LabelledKFold", "View"]
 _HOMES = {"LabelledKFold": "sarjax.folds", "View": "data_builder.views"}
 

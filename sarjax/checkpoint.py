@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sarjax.state import State
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _ORBAX = threading.Lock()  # it numbers its operations for the whole process
 
 

@@ -31,10 +31,13 @@ def evaluate(
     They are `METRICS`, the balanced accuracy, both accuracies' intervals, the commonest class's share, the
     calibration error, and each class's recall and AUC.
 
-    Precision, recall and F1 are macro averages. The AUC and the TPRs come from the micro-averaged curve; a
-    TPR is the best whose FPR is within the limit. A class with no chip, or with all of them, has a NaN AUC.
+    Precision, recall and F1 are macro averages over the classes that have test chips. The AUC and the TPRs
+    come from the micro-averaged curve; a TPR is the best whose FPR is within the limit.
+    A class with no chip, or with all of them, has a NaN AUC.
     """
-    macro = metrics.precision_recall_fscore_support(labels, predicted, average="macro", zero_division=0)[:3]
+    macro = metrics.precision_recall_fscore_support(
+        labels, predicted, labels=np.unique(labels), average="macro", zero_division=0
+    )[:3]
     fpr, tpr = micro_roc(labels, probabilities)
     tprs = [tpr[fpr <= percent / 100].max() for percent in FPR_PERCENTS]
     scores = dict(

@@ -41,10 +41,14 @@ def check_shapes(arrays: Arrays, **shapes: tuple[int, ...]) -> None:
 
 
 def from_settings(kind: type[T], settings: Mapping[str, Any]) -> T:
-    """A frozen dataclass from the JSON of its `asdict`. Fields that are not there take their defaults."""
+    """A frozen dataclass from the JSON of its `asdict`.
+
+    Fields that are not there take their defaults, and settings that are no longer fields are passed over.
+    """
     types = get_type_hints(kind)
-    values = dict(settings)
-    for name in settings.keys() & {field.name for field in fields(kind)}:  # type: ignore[arg-type]
+    known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    values = {name: value for name, value in settings.items() if name in known}
+    for name in values:
         if is_dataclass(types[name]):
             values[name] = from_settings(types[name], settings[name])
         elif isinstance(settings[name], list):

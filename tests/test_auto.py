@@ -187,11 +187,16 @@ def test_suggestions_cover_the_clusters_and_then_ask_where_labels_meet():
     points = 3 * np.eye(2)[cluster % 2] * (cluster[:, None] // 2 * 2 - 1) + np.random.default_rng(0).normal(
         0, 0.1, (106, 2)
     )
-    assert sorted(cluster[cover.worth_labelling(kernel, points, np.full(106, -1), 4, 0.2)]) == [0, 1, 2, 3]
+    assert sorted(cluster[cover.Cover(kernel, points, 0.2).worth_labelling(np.full(106, -1), 4)]) == [
+        0,
+        1,
+        2,
+        3,
+    ]
     line = np.linspace([-1, 0], [1, 0], 101)
     labels = np.full(101, -1)
     labels[[35, 65]] = 0, 1
-    assert abs(cover.worth_labelling(kernel, line / 2, labels, 1, 0.2, waiting=[10, 90])[0] - 50) < 5
+    assert abs(cover.Cover(kernel, line / 2, 0.2).worth_labelling(labels, 1, waiting=[10, 90])[0] - 50) < 5
 
 
 def test_five_labels_a_class_give_the_readmes_accuracy_on_land_cover(real_data, tmp_path, no_report):

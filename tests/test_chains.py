@@ -93,12 +93,16 @@ def test_labels_that_contradict_the_chains_lower_the_reliability():
 def test_suggestions_cover_the_objects_without_a_label():
     links, owner = rings([30, 8, 20, 12])
     nothing = np.full(len(owner), -1)
-    assert sorted(owner[worth_labelling(links, nothing, 4, CONFIG)]) == [0, 1, 2, 3]
-    assert sorted(owner[worth_labelling(links, one_label_each(owner, [0]), 2, CONFIG, waiting=[35])]) == [
+
+    def picks(labels, count, **options):
+        return worth_labelling(merge_tree(links, labels, CONFIG), len(labels), count, **options)
+
+    assert sorted(owner[picks(nothing, 4)]) == [0, 1, 2, 3]
+    assert sorted(owner[picks(one_label_each(owner, [0]), 2, waiting=[35])]) == [
         2,
         3,
     ]
-    assert sorted(worth_labelling(links, nothing, 999, CONFIG)) == list(range(len(owner)))
+    assert sorted(picks(nothing, 999)) == list(range(len(owner)))
 
 
 def test_registration_ignores_gain_position_and_the_power_of_the_scale():

@@ -68,7 +68,18 @@ def test_predict_names_bad_files_classifies_the_rest_and_flags_bare_ground(home,
     out = tmp_path / "out.csv"
     assert sarjax("predict", home / "model", tmp_path, home / "test/=2+2", "gone.png", f"--out={out}") == 1
     ground, *rows = read_csv(out)
-    assert list(ground) == ["path", "label", "probability", "unknown", "novelty"]
+    assert list(ground) == [
+        "path",
+        "label",
+        "probability",
+        "unknown",
+        "novelty",
+        "runner_up",
+        "runner_up_probability",
+    ]
+    assert all(
+        row["runner_up"] != row["label"] and float(row["runner_up_probability"]) <= 0.5 for row in rows
+    )
     assert (ground["path"], ground["unknown"], len(rows)) == (str(tmp_path / "ground.npy"), "true", 24)
     assert [row["label"] for row in rows].count("'=2+2") >= 22
     errors = capsys.readouterr().err

@@ -12,6 +12,7 @@ from data_builder import DataError
 from data_builder.label_table import LabelTable
 from data_builder.paths import chip_files
 from data_builder.reading import Chip, Reading
+from data_builder.table_edits import edited
 from data_builder.window import choose_window, needed_window, object_mask
 
 PIXELS, LABELS, _ = orbit()
@@ -112,7 +113,8 @@ def labels_in(tmp_path, text):
 )
 def test_a_table_from_a_spreadsheet_reads_like_a_clean_one_and_takes_more_rows(tmp_path, text):
     assert labels_in(tmp_path, text) == ["7", "T-72", ""]
-    LabelTable.read(tmp_path / "labels.csv").append(["-d, e.png"])
+    table = edited(LabelTable.read(tmp_path / "labels.csv"), {}, [{"path": "-d, e.png"}])
+    table.file.write_bytes(table.text.encode())
     assert (tmp_path / "labels.csv").read_bytes().startswith(text.encode())
     assert LabelTable.read(tmp_path / "labels.csv").rows[-1][1:3] == ("-d, e.png", "")
 

@@ -13,7 +13,14 @@ from experiments.results import Row, budget, group, spread, variant
 from sarjax.report.drawing import ReportFigure, colour, heat_map, legend, panels
 
 _SPREAD = "Bars are one standard deviation over seeds and folds."
-_LEVELS = {"shift": "pixels off centre", "speckle": "looks", "thin_pool": "share of the pool"}
+_LEVELS = {
+    "shift": "pixels off centre",
+    "speckle": "looks",
+    "occlusion": "share of the object hidden",
+    "noise": "signal-to-noise ratio (dB)",
+    "corruption": "share of the pixels replaced",
+    "thin_pool": "share of the pool",
+}
 
 
 def overview(run: StoredRun) -> Iterator[ReportFigure]:
@@ -51,8 +58,10 @@ def robustness(run: StoredRun) -> ReportFigure:
             name = label(series[0])
             style = {"color": colour(names.index(name)), "markersize": 4, "label": name}
             _curve(axes, list(map(levels.index, points)), list(points.values()), **style)
-        ticks = ["as is" if kind == "none" else str(level or "changed") for kind, level in levels]
-        axes.set_xticks(range(len(levels)), ticks)
+        ticks = [
+            "as is" if kind == "none" else "changed" if level is None else level for kind, level in levels
+        ]
+        axes.set_xticks(range(len(levels)), ticks, rotation=30 * (check == "turned"))
         axes.set(title=check, xlabel=_LEVELS.get(check, ""), ylabel="test accuracy (%)", xmargin=0.15)
         axes.grid(alpha=0.3)
     legend(figure, grid)

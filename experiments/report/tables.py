@@ -6,6 +6,7 @@ import numpy as np
 from scipy import stats
 
 from data_builder.paths import some
+from experiments.report.comparison import comparisons
 from experiments.report.published import published_ablation, published_accuracy
 from experiments.report.stored import StoredRun, label
 from experiments.results import Row, budget, group, percent, spread, variant
@@ -26,7 +27,7 @@ def _span(rows: Sequence[Row], column: str) -> str:
 def _setting(rows: Sequence[Row]) -> dict[str, str]:
     axis = budget(rows)
     sizes = {"n_train": _span(rows, "n_train"), "n_pool": _span(rows, "n_pool")}
-    check = {name: str(rows[0].get(name) or "") for name in ("check", "level")}
+    check = {name: "" if rows[0].get(name) is None else str(rows[0][name]) for name in ("check", "level")}
     return {axis: str(rows[0].get(axis) or ""), **check, **sizes, "method": variant(rows[0])}
 
 
@@ -68,8 +69,8 @@ def _interval(rows: Sequence[Row]) -> Sequence[float]:
 
 
 def _percent(rows: Sequence[Row], column: str) -> str:
-    """Empty for a column that these results were stored without."""
-    return percent(*spread(rows, column)) if column in rows[0] else ""
+    """Empty for a column that these results lack, or that is not defined for their test chips."""
+    return "" if np.isnan(rows[0].get(column, np.nan)) else percent(*spread(rows, column))
 
 
 def alerts(rows: Sequence[Row]) -> list[str]:
@@ -91,6 +92,7 @@ def summary(rows: Sequence[Row]) -> Table:
         record |= {"95% interval": "–".join(f"{100 * end:.2f}" for end in _interval(members))}
         record |= {"balanced %": _percent(members, "balanced_accuracy")}
         record |= {"commonest class %": _percent(members, "majority_accuracy").split(" ±")[0]}
+        record |= {"unknown %": _percent(members, "unknown").split(" ±")[0]}
         record |= {"paper %": _paper(published_accuracy(members[0]))}
         record |= {"F1 %": percent(*spread(members, "f1")), "AUC %": percent(*spread(members, "roc_auc"))}
         records.append(record | {"pretrain_on": members[0].get("pretrain_on", ""), "note": _notes(members)})
@@ -131,6 +133,7 @@ def all_tables(run: StoredRun) -> Iterator[Table]:
     if run.about["experiment"] == "ablation":
         yield ranking(rows)
     yield summary(run.all_rows)
+    yield from comparisons(run)
 
     levels = sorted(group(rows, axis).items(), key=lambda item: item[0][0] or 0)
     if len(levels) > 1:
@@ -144,16 +147,16 @@ def all_tables(run: StoredRun) -> Iterator[Table]:
         yield _table("accuracy", f"Accuracy (%) by {axis} and head", wide)
 
     aucs = [f"auc_{name}" for name in run.classes]
+    serials = [column for column in rows[0] if column.startswith("accuracy_of_")]
     for name, title, columns in (
         ("metrics", "Every metric (%)", METRICS),
         ("class_recall", "Recall by class (%)", [f"recall_{name}" for name in run.classes]),
         ("class_auc", "AUC by class (%)", aucs),
+        ("serials", "Accuracy by serial (%)", serials),
     ):
-        yield _table(
-            name,
-            title,
-            [r | {c: _percent(m, c) for c in columns} for r, m in _repeated(run.all_rows)],
-        )
+        if columns:
+            records = [r | {c: _percent(m, c) for c in columns} for r, m in _repeated(run.all_rows)]
+            yield _table(name, title, records)
     times = ("pretrain_s", "pretrain_steps", "fit_s", "extract_ms", "predict_ms")
     timings = [
         r | {c: f"{spread(m, c)[0]:.{0 if 'steps' in c else 3}f}" for c in times} for r, m in _repeated(rows)

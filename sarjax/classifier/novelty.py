@@ -12,6 +12,7 @@ from sarjax.matching.exemplars import Exemplars
 from sarjax.matching.gallery import centred_images
 from sarjax.matching.links import links_of
 from sarjax.matching.spreading import framing_for, has_chains, spread_over
+from sarjax.matching.upright import turned, turned_pool
 from sarjax.methods.base import Encoder, Encoding, Task
 from sarjax.state import State, from_settings
 
@@ -56,7 +57,7 @@ class MatchNovelty:
 
     @classmethod
     def fit(cls, encoder: Encoder, task: Task) -> "MatchNovelty":
-        pool = task.pool.in_paper_view
+        pool = turned_pool(task.pool.in_paper_view, encoder.pool_turns(task.pool))
         config = MatchConfig()
         links = links_of(pool, config)
         images = centred_images(pool.pixels, framing_for(links, config))
@@ -78,7 +79,8 @@ class MatchNovelty:
         return cls(exemplars, min(cls.NO_MATCH, limit_for(usual)), unlabelled)
 
     def score(self, pixels: np.ndarray, encoding: Encoding) -> np.ndarray:
-        matches = self.exemplars.match(self.exemplars.centre(in_paper_view(pixels)))
+        images = self.exemplars.centre(in_paper_view(pixels))
+        matches = self.exemplars.match(images if encoding.turns is None else turned(images, encoding.turns))
         if self.unlabelled is None:
             return matches.novelty
         by_class = matches.by_class(self.unlabelled + 1)
@@ -127,7 +129,7 @@ class DistanceNovelty:
     @classmethod
     def fit(cls, encoder: Encoder, task: Task) -> "DistanceNovelty":
         rows = slice(cls.MOST_REFERENCES)
-        features = encoder.transform(task.pool.pixels[rows])
+        features = encoder.pool_features(task, rows)
         return cls.of(features, task.labels[rows], task.groups[rows], encoder.standardised)
 
     @classmethod
@@ -138,6 +140,14 @@ class DistanceNovelty:
         novelty, scores = cls._fit(features, groups, standardised)
         junk = is_junk(scores) & (labels < 0)
         return cls._fit(features[~junk], groups[~junk], standardised)[0] if junk.any() else novelty
+
+    @classmethod
+    def outliers(cls, features: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """Which chips of a pool, with standardised features, would be unknown if they were new."""
+        novelty, scores = cls._fit(features[: cls.MOST_REFERENCES], groups[: cls.MOST_REFERENCES], True)
+        starts = range(len(scores), len(features), cls.MOST_REFERENCES)
+        rest = [novelty._score(features[start : start + cls.MOST_REFERENCES]) for start in starts]
+        return np.concatenate([scores, *rest]) > novelty.limit
 
     @classmethod
     def _fit(
@@ -167,7 +177,10 @@ class DistanceNovelty:
         return np.sqrt(np.partition(squares, count - 1, axis=1)[:, :count]).mean(1)
 
     def score(self, pixels: np.ndarray, encoding: Encoding) -> np.ndarray:
-        points = (encoding.features - self.mean) / self.scale
+        return self._score(encoding.features)
+
+    def _score(self, features: np.ndarray) -> np.ndarray:
+        points = (features - self.mean) / self.scale
         distances = np.column_stack([self._nearest(points, self.references), _residuals(points, self.basis)])
         return ((distances - self.usual) / self.spread).max(1)
 

@@ -18,7 +18,7 @@ from sarjax.classifier.novelty import KINDS
 from sarjax.methods import encoder_state, restore_encoder
 from sarjax.state import Arrays, State, nested, part
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 SHARED_FROM = 4096  # bytes: a larger array that two parts hold is written once
 _SETTINGS = "sarjax_model"
 
@@ -70,7 +70,7 @@ def load_encoder_model(path: Path) -> EncoderModel:
             settings = json.loads(stored[_SETTINGS].item())
             if (version := settings["format_version"]) in range(1, FORMAT_VERSION + 1):
                 state = State(settings, dict(stored))
-                return _restore(state if version == FORMAT_VERSION else _upgraded(state))
+                return _restore(state if version >= 3 else _upgraded(state))
     except Exception as error:  # a damaged archive raises errors of many kinds
         raise CheckpointError(f"{path} is damaged: {error!r}") from error
     raise CheckpointError(f"{path} has model format {version}; upgrade sarjax to read it")
@@ -98,7 +98,7 @@ def _restore(state: State) -> EncoderModel:
 
 
 def _upgraded(old: State) -> State:
-    """Formats 1 and 2 as format 3."""
+    """Formats 1 and 2 as format 3, to which format 4 only adds."""
     reading = old.settings["reading"]
     settings: dict[str, Any] = old.settings | {"same_as": {}}
     settings["reading"] = reading | {"version": 1, "file_bands": None if reading["band"] else 1}

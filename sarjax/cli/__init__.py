@@ -12,6 +12,7 @@ import sarjax
 
 # Nothing slow is imported until a command runs, so that help comes at once.
 ABOUT = {
+    "label": "label chips in your browser, with a model that learns as you go",
     "suggest": "choose the chips most worth labelling, and draw them on a contact sheet",
     "fit": "train a model on a label table or on class folders",
     "predict": "classify chips, and say which are unlike the training classes",
@@ -26,10 +27,10 @@ def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def _whole(low: int) -> Callable[[str], int]:
+def _whole(low: int, high: int = 2**31 - 1) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        if not (text.isdecimal() and low <= int(text) < 2**31):
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {low}")
+        if not (text.isdecimal() and low <= int(text) <= high):
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {low} to {high}")
         return int(text)
 
     return parse
@@ -59,10 +60,18 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("sarjax", description=__doc__, epilog="sarjax COMMAND --help says more.")
     parser.add_argument("--version", action="version", version=sarjax.__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    suggest, fit, predict, evaluate, embed = (
+    label, suggest, fit, predict, evaluate, embed = (
         commands.add_parser(name, help=about, description=f"{about.capitalize()}.").add_argument
         for name, about in ABOUT.items()
     )
+    label("chips", type=_path, metavar="CHIPS", help="a folder of chips")
+    label("--labels", type=_path, default="labels.csv", help="the table to start or add to (labels.csv)")
+    label(
+        "--out", type=_path, metavar="MODEL", help="the model file to finish with (the table's name, .model)"
+    )
+    label("--predictions", type=_path, help="the pool's predictions (the table's name, -predictions.csv)")
+    label("--port", type=_whole(0, 65535), default=0, help="on 127.0.0.1; left out, any that is free")
+    label("--no-browser", action="store_true", help="only print the page's address")
     suggest("chips", type=_path, metavar="CHIPS", help="a folder of chips")
     suggest("--count", type=_whole(1), default=15, help="how many to add (15); take more than your classes")
     suggest("--out", type=_path, default="labels.csv", help="the table to start or add to (labels.csv)")
@@ -74,7 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     fit("--out", type=_path, required=True, metavar="MODEL", help="the model file to write")
     fit("--method", default="auto", help="auto (the default), chain, pretrained, pretext, simclr and so on")
     fit("--head", help="any head of the experiments; left out, the method's best")
-    for add in (suggest, fit):
+    for add in (label, suggest, fit):
         add("--backbone", help="a DINOv2 model to add, such as facebook/dinov2-small, or a folder with one")
         add("--epochs", type=_whole(1), help="the most that the method trains")
         add("--seed", type=_whole(0), default=0)

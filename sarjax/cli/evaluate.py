@@ -78,8 +78,8 @@ def run(arguments: Namespace) -> int:
     rows = zip(predict.rows(names, answers, classes), chips, strict=True)
     write_csv(
         arguments.out / "predictions.csv",
-        [*predict.COLUMNS, "truth"],
-        ((*row, chip.label) for row, chip in rows),
+        [*predict.COLUMNS[:5], "truth", *predict.COLUMNS[5:]],
+        ((*row[:5], chip.label, *row[5:]) for row, chip in rows),
     )
     scores = {name: None if math.isnan(value) else value for name, value in scores.items()}
     write_json(arguments.out / "metrics.json", {"format_version": FORMAT_VERSION, "alerts": alerts} | scores)

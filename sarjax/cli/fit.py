@@ -1,6 +1,7 @@
 """`sarjax fit`."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,22 @@ from data_builder.reading import Reading
 from sarjax import plugins
 from sarjax.classifier import advice
 from sarjax.classifier.fitting import choose, fit_model
+from sarjax.classifier.model import Model
 from sarjax.classifier.storage import check_destination, load_model, save_model
 from sarjax.cli.chips import new_reading, pool_cache, read_training_set
 from sarjax.state import UnsavableError
-from sarjax.training.loop import Monitor
+from sarjax.training.loop import History, Monitor
 
 
 def run(arguments: Namespace) -> int:
+    print(*fit_and_save(arguments, print)[2], sep="\n")
+    return 0
+
+
+def fit_and_save(
+    arguments: Namespace, say: Callable[[str], object], on_epoch: Callable[[History], object] = id
+) -> tuple[Model, list[Entry], list[str]]:
+    """The model, the chips of its pool, and the lines that tell of it."""
     for role in ("method", "head"):
         if plugins.is_named(name := getattr(arguments, role)):
             raise UnsavableError(f"--{role}: {plugins.why_unsavable(role, name)}")
@@ -29,21 +39,19 @@ def run(arguments: Namespace) -> int:
     entries = _entries(arguments, reading)
     chips = read_training_set(entries, reading, method.takes)
     counts = np.bincount(chips.labels[chips.labels >= 0])
-    print("Labels:", ", ".join(f"{name} {count}" for name, count in zip(chips.classes, counts, strict=True)))
+    say("Labels: " + ", ".join(f"{name} {count}" for name, count in zip(chips.classes, counts, strict=True)))
 
     with tqdm(desc="Training", total=getattr(method, "epochs", None), unit=" epochs", mininterval=1) as bar:
-        monitor = Monitor(lambda _: bar.update())
+        monitor = Monitor(lambda history: (bar.update(), on_epoch(history)))
         model, findings = fit_model(chips, method, head, arguments.seed, pool_cache(), monitor)
     save_model(model, arguments.out)
     # This proves the file, and compiles a first prediction.
     load_model(arguments.out).answer(model.pixels([entries[chips.rows[0]].path]))
     names = [_located(entries[row], arguments.labels) for row in chips.rows]
-    if model.encoder.note:
-        print(f"{method.name} {model.encoder.note}.")
-    for line in (*advice.reach(findings, chips.classes), *advice.worries(findings, chips, names)):
-        print(line)
-    print(f"Wrote {arguments.out}. {advice.about_estimate(model.classifier.estimate, len(chips.classes))}")
-    return 0
+    lines = [f"{method.name} {model.encoder.note}."] if model.encoder.note else []
+    lines += [*advice.reach(findings, chips.classes), *advice.worries(findings, chips, names)]
+    estimate = advice.about_estimate(model.classifier.estimate, len(chips.classes))
+    return model, entries, [*lines, f"Wrote {arguments.out}. {estimate}"]
 
 
 def _located(chip: Entry, table: Path | None) -> str:

@@ -16,6 +16,10 @@ class MatchConfig:
     object_cap: float = 0.7  # the most above that level that a pixel weighs, in finding the centre
     centring_radius: float = 18.0  # pixels: the Gaussian about the centre within which they are weighed
 
+    # Which way is up.
+    shadow_depth: float = 1.8  # deviations of the ground by which the chips' usual shadow must be darker
+    usual_turn_lead: float = 0.02  # what another turn must gain in likeness, over the pool's usual one
+
     # Correlation. Blurs are Gaussian deviations in pixels.
     coarse_blur: float = 1.5  # before the short codes that choose candidates
     speckle_blur: float = 0.7  # takes out speckle
@@ -71,3 +75,14 @@ class MatchConfig:
     softness: float = 0.015  # matches within about this of a class's best add to its score
     same_look: float = 0.05  # an unturned match this far above the background shares the chip's own speckle
     trial_chips: int = 640  # of the pool, that stand in for new chips in calibration
+
+    # Matching them with variants of the exemplars.
+    range_scales: tuple[float, float, float, float] = (1.0, 0.93, 0.85, 0.77)  # as the depression's cosine
+    scale_cost: float = 0.05  # in correlation, for each neper of that scale
+    hidden_share: float = 0.3  # of an object
+    hidden_cost: float = 0.05  # in correlation, since a part matches more objects than the whole does
+    variant_candidates: int = 80
+    variant_softness: float = 0.01  # in place of `softness`, since one exemplar may match several times
+    variant_shift: int = 3  # pixels searched each way
+    variant_background: float = 0.7  # of an exemplar's background level, which is taken from its correlation,
+    code_background: float = 0.1  # and from its score by code

@@ -103,7 +103,7 @@ class Exemplars:
         return int(self.labels.max()) + 1
 
     @cached_property
-    def _on_device(self) -> Gallery:
+    def on_device(self) -> Gallery:
         return self.gallery._replace(templates=jax.device_put(self.gallery.templates).astype(np.float32))
 
     def centre(self, chips: np.ndarray) -> np.ndarray:
@@ -119,7 +119,7 @@ class Exemplars:
         config = self.gallery.config
         count = config.candidates * (1 if backgrounds is None else 2)
         rows, _ = self.gallery.shortlist(images, count, turns=(0,))
-        by_turn = self._on_device.correlate(images, rows, config.match_turns)
+        by_turn = self.on_device.correlate(images, rows, config.match_turns)
         scores = by_turn.max(2) - self.background[rows] / 2
         if backgrounds is not None:
             unturned = by_turn.argmax(2) == config.match_turns.index(0)

@@ -55,7 +55,7 @@ def _turned(images: jax.Array, turns: tuple[int, ...], shift: int, step: int = 1
     return jnp.moveaxis(lax.optimization_barrier(reduce(jnp.add, corners)), -1, 0)
 
 
-def _shifted(turned: jax.Array, shift: int) -> jax.Array:
+def shifted(turned: jax.Array, shift: int) -> jax.Array:
     """One image's (turns, side, side) as (shifts × turns, pixels)."""
     side = turned.shape[1] - 2 * shift
     offsets = np.array(list(np.ndindex(2 * shift + 1, 2 * shift + 1)))
@@ -63,42 +63,52 @@ def _shifted(turned: jax.Array, shift: int) -> jax.Array:
     return lax.optimization_barrier(views).reshape(-1, side * side)
 
 
-def _each(function: Callable[[Any], jax.Array], arrays: Any) -> jax.Array:
+def each(function: Callable[[Any], jax.Array], arrays: Any) -> jax.Array:
     """Map over the first axis: in turn on a CPU, and all at once on an accelerator."""
     return lax.map(function, arrays) if jax.default_backend() == "cpu" else jax.vmap(function)(arrays)
 
 
-def _unit(rows: jax.Array) -> jax.Array:
+def unit(rows: jax.Array) -> jax.Array:
     return rows * lax.rsqrt(jnp.square(rows).sum(-1, keepdims=True) + 1e-12)
 
 
-def _coarse(
+def coarse(
     config: MatchConfig, images: jax.Array, turns: tuple[int, ...] = (0,), shift: int = 0
 ) -> jax.Array:
     """(N, views, pixels) at half the resolution, each of zero mean and unit length."""
     turned = _turned(jax.vmap(partial(smooth, sigma=config.coarse_blur))(images), turns, shift, step=2)
-    views = jax.vmap(partial(_shifted, shift=shift))(turned)
-    return _unit(views - views.mean(2, keepdims=True))
+    views = jax.vmap(partial(shifted, shift=shift))(turned)
+    return unit(views - views.mean(2, keepdims=True))
 
 
-def _detail(config: MatchConfig, image: jax.Array) -> jax.Array:
+def detail(config: MatchConfig, image: jax.Array) -> jax.Array:
     """Less speckle, and less of the outline that all objects share."""
     return smooth(image, config.speckle_blur) - config.outline_share * smooth(image, config.outline_blur)
 
 
 @partial(jax.jit, static_argnums=0)
 def _describe(config: MatchConfig, images: jax.Array) -> tuple[jax.Array, jax.Array]:
-    fine = jax.vmap(partial(_detail, config))(images)[:, MARGIN:-MARGIN, MARGIN:-MARGIN].reshape(
+    fine = jax.vmap(partial(detail, config))(images)[:, MARGIN:-MARGIN, MARGIN:-MARGIN].reshape(
         len(images), -1
     )
-    return _coarse(config, images)[:, 0], _unit(fine - fine.mean(1, keepdims=True))
+    return coarse(config, images)[:, 0], unit(fine - fine.mean(1, keepdims=True))
 
 
 @partial(jax.jit, static_argnums=(0, 1))
 def _query_codes(
     config: MatchConfig, turns: tuple[int, ...], basis: jax.Array, images: jax.Array
 ) -> jax.Array:
-    return _unit(_coarse(config, images, turns, 1) @ basis)
+    return unit(coarse(config, images, turns, 1) @ basis)
+
+
+@partial(jax.jit, static_argnums=0)
+def _closest_at_each_turn(
+    config: MatchConfig, basis: jax.Array, codes: jax.Array, images: jax.Array
+) -> jax.Array:
+    square = basis.reshape(WINDOW // 2, WINDOW // 2, -1)  # to turn the basis back is to turn every image
+    bases = jnp.concatenate([jnp.rot90(square, -turn) for turn in range(4)], 2).reshape(len(basis), -1)
+    queries = unit((coarse(config, images, shift=1) @ bases).reshape(-1, CODE_LENGTH))
+    return (queries @ codes.T).max(1).reshape(len(images), -1, 4).max(1)
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -108,19 +118,19 @@ def _correlate(
     box = np.array([np.pad(np.ones(WINDOW, np.float32), (i, 2 * SHIFT - i)) for i in range(2 * SHIFT + 1)])
 
     def one(query: tuple[jax.Array, jax.Array]) -> jax.Array:
-        return _shifted(query[0], SHIFT) @ lax.optimization_barrier(templates[query[1]].T)
+        return shifted(query[0], SHIFT) @ lax.optimization_barrier(templates[query[1]].T)
 
     def chunk(queries: tuple[jax.Array, jax.Array]) -> jax.Array:
-        turned = _turned(jax.vmap(partial(_detail, config))(queries[0]), turns, SHIFT)
+        turned = _turned(jax.vmap(partial(detail, config))(queries[0]), turns, SHIFT)
         total, squares = (jnp.einsum("ir,ntrc,jc->nijt", box, x, box) for x in (turned, turned**2))
         scale = lax.rsqrt(jnp.maximum(squares - total**2 / WINDOW**2, 1e-3)).reshape(len(turned), -1, 1)
-        scores = _each(one, (turned, queries[1])) * scale
+        scores = each(one, (turned, queries[1])) * scale
         return scores.reshape(len(turned), len(box) ** 2, len(turns), -1).max(1)
 
     # Eight images at a time stay in a CPU's cache, and its products are fastest in widths of 16.
     size = math.gcd(len(images), 8)
     padded = jnp.pad(rows, ((0, 0), (0, -rows.shape[1] % 16)))
-    scores = _each(chunk, tuple(x.reshape(-1, size, *x.shape[1:]) for x in (images, padded)))
+    scores = each(chunk, tuple(x.reshape(-1, size, *x.shape[1:]) for x in (images, padded)))
     return scores.reshape(len(images), len(turns), -1).swapaxes(1, 2)[:, : rows.shape[1]]
 
 
@@ -134,9 +144,9 @@ class Gallery(NamedTuple):
 
     @classmethod
     def of(cls, images: np.ndarray, config: MatchConfig) -> "Gallery":
-        coarse, templates = in_batches(partial(_describe, config), images)
-        basis = np.linalg.eigh(coarse.T @ coarse)[1][:, -CODE_LENGTH:]
-        codes = coarse @ basis
+        halved, templates = in_batches(partial(_describe, config), images)
+        basis = np.linalg.eigh(halved.T @ halved)[1][:, -CODE_LENGTH:]
+        codes = halved @ basis
         return cls(basis, codes / (np.linalg.norm(codes, axis=1, keepdims=True) + 1e-6), templates, config)
 
     def shortlist(
@@ -162,6 +172,11 @@ class Gallery(NamedTuple):
             rows[block] = near[top]
             scores[block] = np.take_along_axis(best, top, 1)
         return rows, scores
+
+    def closest_at_each_turn(self, images: np.ndarray) -> np.ndarray:
+        """(N, 4): the best score by code of each image, at each quarter turn anticlockwise."""
+        codes = self.codes[: self.config.reach]
+        return in_batches(partial(_closest_at_each_turn, self.config, self.basis, codes), images)
 
     def correlate(self, images: np.ndarray, rows: np.ndarray, turns: tuple[int, ...]) -> np.ndarray:
         """(N, rows, turns): each image's normalised correlation with its rows, at the best shift."""

@@ -21,10 +21,11 @@ class Encoding(NamedTuple):
 
     features: np.ndarray  # (N, features)
     scores: np.ndarray | None = None  # (N, classes): probabilities, if the encoder has learnt the classes
+    turns: np.ndarray | None = None  # (N,): the quarter turns that it gave the chips first, if it does that
 
     def rows(self, rows: Any) -> "Encoding":
-        scores = None if self.scores is None else np.asarray(self.scores[rows])
-        return Encoding(np.asarray(self.features[rows]), scores)
+        parts: list[Any] = [None if part is None else np.asarray(part[rows]) for part in self]
+        return Encoding(*parts)
 
 
 class Findings(NamedTuple):
@@ -121,7 +122,7 @@ class Method:
         if self.uses_labels and (has_labels or self.needs_labels):
             if labels is None or len(labels) != len(pool):
                 raise ValueError(f"{self.name} needs a label for each of the {len(pool)} chips")
-            numbers = self._numbered(np.asarray(labels))
+            numbers = self.numbered(np.asarray(labels))
         encoder = self._fit(Task.of(pool, numbers, seed, monitor, weights, groups))
         encoder.source = {"seed": seed}
         return encoder
@@ -137,7 +138,7 @@ class Method:
     def uses_labels(self) -> bool:
         return self.learns_from in ("labels", "both")
 
-    def _numbered(self, labels: np.ndarray) -> np.ndarray:
+    def numbered(self, labels: np.ndarray) -> np.ndarray:
         """The sorted classes as 0 to K − 1."""
         given = labels != -1
         classes = np.unique(labels[given])
@@ -202,6 +203,14 @@ class Encoder:
 
     def _encode(self, pixels: np.ndarray) -> Encoding:
         raise NotImplementedError
+
+    def pool_features(self, task: Task, rows: slice) -> np.ndarray:
+        """Those of some of the pool that it learnt from, which it may have at hand."""
+        return self.transform(task.pool.pixels[rows])
+
+    def pool_turns(self, pool: Pool) -> np.ndarray:
+        """The quarter turns that it gave the chips of the pool that it learnt from."""
+        return np.zeros(len(pool), int)
 
     def state(self) -> State:
         """All that `method.restore` needs."""

@@ -4,9 +4,11 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from sarjax.matching.registration import smooth
 from sarjax.models.layers import ConvNorm, Dense
 from sarjax.models.norm import BatchNorm, Training
 
+SPECKLE_BLUR = 0.8  # pixels
 PATCH = 2
 STAGES = ((32, 2), (64, 2), (64, 1), (128, 2))  # channels, stride
 EMBEDDING = 128
@@ -15,7 +17,10 @@ EMBEDDING = 128
 class ChainCnn(nnx.Module):
     """(N, side, side) images to (N, classes) logits and (N, EMBEDDING) features."""
 
-    def __init__(self, side: int, classes: int, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, side: int, classes: int, standardises: bool = True, *, rngs: nnx.Rngs) -> None:
+        self.standardises = (
+            standardises  # so that neither speckle nor the contrast with the ground can mislead
+        )
         self.stages: nnx.List[ConvNorm] = nnx.List([])
         channels = PATCH**2
         side = side // PATCH
@@ -28,6 +33,8 @@ class ChainCnn(nnx.Module):
         self.logits = Dense(EMBEDDING, classes, rngs=rngs)
 
     def __call__(self, images: jax.Array, training: Training | None = None) -> tuple[jax.Array, jax.Array]:
+        if self.standardises:
+            images = jax.nn.standardize(smooth(images, SPECKLE_BLUR), (1, 2), epsilon=1e-4)
         # Patches become channels: a convolution over one channel is slow on a CPU.
         count = len(images)
         side = images.shape[1] // PATCH

@@ -14,6 +14,7 @@ import numpy as np
 from jax import lax
 
 from sarjax.ops import winograd
+from sarjax.ops.precision import matmul
 
 _WINOGRAD_PIXELS = 512  # in a batch; below this, transforming the kernel costs more than it saves
 
@@ -57,7 +58,7 @@ def _gathered(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     if kernel.ndim == 3:
         y = (patches * kernel.reshape(1, 1, -1, kernel.shape[2])).sum(2)
     else:
-        y = patches.reshape(count * len(windows.sources), -1) @ kernel.reshape(-1, kernel.shape[3])
+        y = matmul(patches.reshape(count * len(windows.sources), -1), kernel.reshape(-1, kernel.shape[3]))
     return y.reshape(count, *windows.shape, -1)
 
 

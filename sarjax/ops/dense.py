@@ -1,7 +1,8 @@
 """A dense layer's product, with a faster gradient on a CPU where a wide layer has few rows."""
 
 import jax
-import jax.numpy as jnp
+
+from sarjax.ops.precision import matmul
 
 FEW_ROWS = 32
 LARGE_KERNEL = 2**17  # weights
@@ -9,7 +10,7 @@ LARGE_KERNEL = 2**17  # weights
 
 def product(x: jax.Array, kernel: jax.Array) -> jax.Array:
     lopsided = x.ndim == 2 and len(x) <= FEW_ROWS and kernel.size >= LARGE_KERNEL
-    return (_few_rows_product if lopsided and jax.default_backend() == "cpu" else jnp.matmul)(x, kernel)
+    return (_few_rows_product if lopsided and jax.default_backend() == "cpu" else matmul)(x, kernel)
 
 
 @jax.custom_vjp

@@ -51,10 +51,13 @@ def figure_section(drawn: "ReportFigure", png: bytes) -> tuple[str, str]:
 
 
 def table_section(table: Table) -> tuple[str, str]:
-    rows = (
-        "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
-        for tag, row in zip(["th", *["td"] * len(table.cells)], table.cells, strict=False)
-    )
+    def cell(row: int, column: int) -> str:
+        text = escape(table.cells[row][column])
+        text = f"<b>{text}</b>" if (row, column) in (table.best or ()) else text
+        return f"<td>{text}</td>" if row else f"<th>{text}</th>"
+
+    columns = range(len(table.cells[0]))
+    rows = (f"<tr>{''.join(cell(row, column) for column in columns)}</tr>" for row in range(len(table.cells)))
     return table.title, f'<div class="table"><table>{"".join(rows)}</table></div>'
 
 

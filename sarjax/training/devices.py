@@ -5,21 +5,25 @@ from typing import Any
 
 import jax
 
+from sarjax.ops.precision import current_precision, in_precision
+
 # XLA spreads small operations poorly over a CPU's cores; independent calls from two threads fill the gaps.
 THREADS = 2
 
 
 class Threads(ThreadPoolExecutor):
-    """A pool whose work goes to the caller's default device, which JAX keeps for each thread."""
+    """A pool whose work goes to the caller's device and precision, which JAX keeps for each thread."""
 
     def __init__(self, count: int = THREADS) -> None:
         super().__init__(count)
 
     def submit(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
         device = jax.default_device.value
+        products = jax.default_matmul_precision.value
+        precision = current_precision()
 
         def placed() -> Any:
-            with jax.default_device(device):
+            with jax.default_device(device), jax.default_matmul_precision(products), in_precision(precision):
                 return function(*arguments, **options)
 
         return super().submit(placed)

@@ -7,6 +7,7 @@ import numpy as np
 
 from sarjax import backbones
 from sarjax.matching.spreading import spread_over
+from sarjax.matching.upright import upright
 from sarjax.methods.auto.chained import ChainedEncoder, mixed_pool, mixes
 from sarjax.methods.auto.config import AutoConfig
 from sarjax.methods.auto.describer import Describer
@@ -97,9 +98,11 @@ class Auto(Method):
                 continue
             reliability = 1.0
             if len(mix) > 1 and (task.labels >= 0).any():
-                reliability = spread_over(
-                    pool, task.labels, task.groups, task.seed, self.chain.matching
-                ).reliability
+                matching = self.chain.matching
+                spread = spread_over(
+                    upright(pool, matching).pool, task.labels, task.groups, task.seed, matching
+                )
+                reliability = spread.reliability
             suited.append(Vehicles(mix, pool, found, reliability))
             if reliability >= self.tuning.trusted_chains:
                 break

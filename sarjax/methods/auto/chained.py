@@ -43,6 +43,9 @@ class ChainedEncoder(Encoder):
     def _encode(self, pixels: np.ndarray) -> Encoding:
         return self.chain.encode(mixed(pixels, self.mix))
 
+    def pool_turns(self, pool: Pool) -> np.ndarray:
+        return self.chain.pool_turns(mixed_pool(pool, self.mix))
+
     @property
     def takes(self) -> View:
         return PAPER_VIEW if len(self.mix) == 1 else self.method.takes

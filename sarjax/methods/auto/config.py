@@ -7,7 +7,6 @@ from dataclasses import dataclass
 class AutoConfig:
     # What a pool holds.
     object_contrast: float = 0.04  # the share of chips' coarse variance that a bright middle must explain
-    shadow_depth: float = 1.8  # deviations of the ground by which the chips' usual shadow must be darker
     clear_chains: float = (
         0.75  # the turn consistency that counts as chains with no shadow; ships' hulls reach 0.65
     )

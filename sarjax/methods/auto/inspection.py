@@ -6,12 +6,12 @@ from sarjax.matching.config import MatchConfig
 from sarjax.matching.links import links_of
 from sarjax.matching.registration import smooth
 from sarjax.matching.spreading import turn_consistency
+from sarjax.matching.upright import upright
 from sarjax.methods.auto.config import AutoConfig
 from sarjax.pool import Pool
 
 SAMPLE = 512  # chips
 BLUR = 2  # pixels
-RIM = 8  # pixels at the edge of a window, which are taken for ground
 
 
 def _levels(pool: Pool) -> np.ndarray:
@@ -30,16 +30,6 @@ def has_objects(pool: Pool, config: AutoConfig) -> bool:
     return bool(levels.mean(0).var() > config.object_contrast + 1 / len(levels))
 
 
-def has_shadows(pool: Pool, config: AutoConfig) -> bool:
-    """Whether most chips are dark in one place, as vehicles' are when they are seen from an aircraft."""
-    levels = _levels(pool)
-    rim = np.pad(np.zeros(np.array(levels.shape[1:]) - 2 * RIM, bool), RIM, constant_values=True)
-    levels -= np.median(levels[:, rim], axis=1)[:, None, None]
-    deviation = 1.48 * np.median(abs(levels[:, rim]), axis=1)  # robustly, from the median deviation
-    usual = smooth(np.median(levels / np.maximum(deviation, 1e-3)[:, None, None], axis=0), BLUR)
-    return bool(usual[RIM // 2 : -RIM // 2, RIM // 2 : -RIM // 2].min() < -config.shadow_depth)
-
-
 def suits_chain(pool: Pool, config: AutoConfig, matching: MatchConfig) -> str:
     """What makes a pool in the paper's view one for `chain`, or ""."""
     return pool.remembered((config, matching), lambda: _suits_chain(pool, config, matching))
@@ -48,8 +38,8 @@ def suits_chain(pool: Pool, config: AutoConfig, matching: MatchConfig) -> str:
 def _suits_chain(pool: Pool, config: AutoConfig, matching: MatchConfig) -> str:
     if not has_objects(pool, config):
         return ""
+    pool, _, shadows = upright(pool, matching)
     consistency = turn_consistency(links_of(pool, matching), matching)
-    shadows = has_shadows(pool, config)
     if consistency > (matching.chained_share if shadows else config.clear_chains):
         return "aspect chains"
     return "a few objects with shadows" if shadows and len(pool) < config.thin_pool else ""

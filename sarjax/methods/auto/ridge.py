@@ -66,7 +66,7 @@ class RidgeEncoder(Encoder):
 
         kernel = describer.kernel(config, choices[best])
         looks = [features[rows]]
-        if describer.objects:  # so that it learns objects, and not where their chips end
+        if describer.objects and config.margin_cut:  # so that it learns objects, and not where chips end
             looks.append(describer(_cut_again(task.pool.pixels[rows], config.margin_cut, task.seed)))
         repeated = np.tile(rows, len(looks))
         penalty = config.penalty * len(looks)
@@ -89,6 +89,9 @@ class RidgeEncoder(Encoder):
     def _encode(self, pixels: np.ndarray) -> Encoding:
         features = self.describer(pixels)
         return Encoding(features, None if self.ridge is None else self.scores(features))
+
+    def pool_features(self, task: Task, rows: slice) -> np.ndarray:
+        return self.method.describe(task)[1][rows]  # type: ignore[attr-defined]
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         assert self.ridge is not None

@@ -13,6 +13,8 @@ from sarjax.matching.grouping import evidence
 from sarjax.matching.links import Links, links_of
 from sarjax.matching.registration import WINDOW
 from sarjax.matching.spreading import framing_for, spread_over
+from sarjax.matching.upright import upright
+from sarjax.matching.variants import Variants
 from sarjax.methods.base import READOUT, Findings, Method, Task
 from sarjax.methods.chain import student
 from sarjax.methods.chain.config import AugmentConfig, ChainConfig
@@ -42,7 +44,7 @@ class Chain(Method):
 
     epochs: int = 30
     batch_size: int = 64
-    learning_rate: float = 1e-2
+    learning_rate: float = 6e-3
     matching: MatchConfig = field(default_factory=MatchConfig)
     augment: AugmentConfig = field(default_factory=AugmentConfig)
     tuning: ChainConfig = field(default_factory=ChainConfig)
@@ -53,7 +55,9 @@ class Chain(Method):
 
     def _fit(self, task: Task) -> ChainEncoder:
         started = time.perf_counter()
-        chips = task.pool.pixels
+        pool, turns, shadows = upright(task.pool, self.matching)
+        task = task._replace(pool=pool)
+        chips = pool.pixels
         classes = task.classes
         links = links_of(task.pool, self.matching)
         spread = spread_over(task.pool, task.labels, task.groups, task.seed, self.matching)
@@ -75,9 +79,12 @@ class Chain(Method):
         encoder = ChainEncoder(
             cnn, exemplars, outline, spread.chained, self.tuning, method=self, history=history
         )
+        if shadows or spread.chained:
+            encoder.usual_turn = int(np.bincount(turns).argmax())
         encoder.silence_if_wrong(images, spread.labels)
         encoder.calibrate(images, links, spread, task)
         if spread.chained:
+            encoder.variants = Variants.of(exemplars, images, links.range_axis)
             reached = np.bincount(spread.labels + 1, minlength=classes + 1)[1:].tolist()
             unreached = [(_best_linked(links, rows, self.matching), len(rows)) for rows in spread.unlabelled]
             encoder.findings = Findings(spread.outvoted, reached, unreached)

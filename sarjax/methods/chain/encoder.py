@@ -15,10 +15,13 @@ from sarjax.matching.gallery import MARGIN
 from sarjax.matching.links import Links
 from sarjax.matching.registration import WINDOW
 from sarjax.matching.spreading import Spread
+from sarjax.matching.upright import new_turns, turned, upright
+from sarjax.matching.variants import Variants
 from sarjax.methods.base import Encoder, Encoding, Method, Task
 from sarjax.methods.chain.config import ChainConfig
 from sarjax.methods.chain.outline import Outline
 from sarjax.models.chain_cnn import ChainCnn
+from sarjax.pool import Pool
 from sarjax.state import State, filled, nested, network_arrays, part
 from sarjax.training.inference import infer
 
@@ -34,18 +37,30 @@ class ChainEncoder(Encoder):
     reliability: float = (
         1.0  # of the labels that it learnt from, where its temperature does not allow for that
     )
+    usual_turn: int | None = None  # that made its pool upright; None if chips are to stay as they lie
+    variants: Variants | None = None  # of the exemplars, in a pool with chains
 
     def _encode(self, pixels: np.ndarray) -> Encoding:
-        logits, embeddings = self._logits(self.exemplars.centre(pixels))
+        images = self.exemplars.centre(pixels)
+        turns = np.zeros(len(images), int)
+        if self.usual_turn is not None:
+            turns = new_turns(self.exemplars.gallery, images, self.usual_turn)
+        logits, embeddings = self._logits(turned(images, turns))
         scores = calibration.diluted(calibration.tempered(logits, self.temperature), self.reliability)
-        return Encoding(np.hstack([scores, embeddings]), scores)
+        return Encoding(np.hstack([scores, embeddings]), scores, turns)
+
+    def pool_turns(self, pool: Pool) -> np.ndarray:
+        return upright(pool.in_paper_view, self.exemplars.gallery.config).turns
 
     def _logits(self, images: np.ndarray, matches: Matches | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Centred images' log-odds and embeddings. Give their `matches`, if those are at hand."""
         logits, embeddings = infer(forward, self.cnn, images)
         unsure = (logits.max(1) < np.log(self.tuning.sure)) | (not self.cascade)
         logits[~unsure] *= self.tuning.sure_weight
-        if unsure.any():
+        if unsure.any() and self.variants:
+            found = self.variants.match(images[unsure])
+            logits[unsure] += self.tuning.variant_weight * found.by_class(logits.shape[1])
+        elif unsure.any():
             found = matches.rows(unsure) if matches else self.exemplars.match(images[unsure])
             logits[unsure] += self.tuning.match_weight * found.by_class(logits.shape[1])
             logits[unsure] += self.tuning.outline_weight * self.outline(images[unsure])
@@ -87,7 +102,13 @@ class ChainEncoder(Encoder):
             cnn=network_arrays(self.cnn), exemplars=self.exemplars.arrays(), outline=self.outline._asdict()
         )
         numbers = {"temperature": self.temperature, "reliability": self.reliability}
-        settings = {"classes": len(self.cnn.logits.bias), "cascade": self.cascade}
+        parts |= nested(variants=self.variants.arrays()) if self.variants else {}
+        settings = {
+            "classes": len(self.cnn.logits.bias),
+            "standardises": self.cnn.standardises,
+            "cascade": self.cascade,
+            "usual_turn": self.usual_turn,
+        }
         return State(settings, parts | {name: np.array(number) for name, number in numbers.items()})
 
     @classmethod
@@ -95,14 +116,20 @@ class ChainEncoder(Encoder):
         cls, state: State, method: Method, matching: MatchConfig, tuning: ChainConfig
     ) -> "ChainEncoder":
         settings, arrays = state
+        # Formats 1 to 3 neither standardise nor turn a chip, and have no variants.
+        cnn = ChainCnn(WINDOW, settings["classes"], settings.get("standardises", False), rngs=nnx.Rngs(0))
+        exemplars = Exemplars.restore(part(arrays, "exemplars"), matching)
+        variants = part(arrays, "variants")
         return cls(
-            cnn=filled(ChainCnn(WINDOW, settings["classes"], rngs=nnx.Rngs(0)), part(arrays, "cnn")),
-            exemplars=Exemplars.restore(part(arrays, "exemplars"), matching),
+            cnn=filled(cnn, part(arrays, "cnn")),
+            exemplars=exemplars,
+            variants=Variants.restore(exemplars, variants) if variants else None,
             outline=Outline(**part(arrays, "outline")),
             cascade=settings.get("cascade", True),  # format 1 always had it
             tuning=tuning,
             temperature=float(arrays["temperature"]),
             reliability=float(arrays["reliability"]),
+            usual_turn=settings.get("usual_turn"),
             method=method,
         )
 

@@ -1,0 +1,1 @@
+"""The page of `sarjax label`: a thin layer over `sarjax.labelling`."""
