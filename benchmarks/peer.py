@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.torch_steps import DEVICE, Peer, encode, logits
-from benchmarks.work import CLASSES, EXTRACTIONS, STEPS, VALIDATION, Sweep, examples
+from benchmarks import torch_probe
+from benchmarks.torch_steps import DEVICE, Form, Peer, encode, logits
+from benchmarks.work import CLASSES, EXTRACTIONS, PRETRAINED_SIDE, STEPS, VALIDATION, Files, Sweep, examples
 from sarjax.training.validation import hold_out_labelled, hold_out_pool
 
 
@@ -25,6 +26,9 @@ def _on_device(*arrays: np.ndarray) -> list[Tensor]:
 def repeater(case: str, form: str) -> Callable[[int], Any]:
     """A function that takes so many steps, or extracts so many times, and returns the last outcome."""
     data = examples(case)
+    if case == "extract_pretrained":
+        extract = torch_probe.extractor(Form.named(form), PRETRAINED_SIDE)
+        return lambda times: [extract(data[0])[0].sum() for _ in range(times)][-1]
     if case in EXTRACTIONS:
         peer = Peer("pretext", CLASSES, form)
         peer.network = peer.network[:-1].eval()
@@ -55,7 +59,7 @@ def _train(peer: Peer, name: str, data: list[Tensor], held_out: np.ndarray, epoc
 
     def batches(rows: np.ndarray) -> list[list[Tensor]]:
         parts = np.array_split(rows, -(-len(rows) // size)) if len(rows) else []
-        parts = [np.resize(part, size) for part in parts] if peer.form == "compiled" else parts
+        parts = [np.resize(part, size) for part in parts] if peer.form.compiled else parts
         return [[tensor[index] for tensor in data] for index in _on_device(*parts)]
 
     for _ in range(epochs):
@@ -72,6 +76,10 @@ def _train(peer: Peer, name: str, data: list[Tensor], held_out: np.ndarray, epoc
             kept = deepcopy(judged.state_dict())
     network.load_state_dict(kept)
     network.eval()
+
+
+def classify(files: Files, form: str, folder: Path) -> np.ndarray:
+    return torch_probe.classify(files, Form.named(form))
 
 
 def sweep(work: Sweep, form: str, folder: Path) -> list[dict[str, Any]]:

@@ -15,20 +15,21 @@ from unittest.mock import patch
 
 import numpy as np
 
-FORMS = ("sarjax", "plain", "tuned", "compiled")
+OURS = ("sarjax", "sarjax32", "sarjax16")  # with its default precisions, or all in one
+PEERS = ("plain", "tuned", "tuned16", "compiled", "compiled16")
 # glibc then keeps freed memory, which spares PyTorch its page faults.
 ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**33)}
 
 
 class Side:
-    """A process for one of `FORMS`. If `cold`, it finds no compiled code, and leaves none."""
+    """A process for one of `OURS` or `PEERS`. If `cold`, it finds no compiled code, and leaves none."""
 
-    def __init__(self, form: str, cold: bool) -> None:
+    def __init__(self, form: str, cold: bool, **variables: str) -> None:
         self.form = form
         self._folder = TemporaryDirectory()
         self.folder = Path(self._folder.name)
         environment = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
-        environment |= ALLOCATOR if form in ("tuned", "compiled") else {}
+        environment |= variables | (ALLOCATOR if form in PEERS[1:] else {})
         for name in ("JAX_COMPILATION_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR") * cold:
             environment[name] = str(self.folder / "compiled")
         self._process = ProcessPoolExecutor(1, get_context("spawn"))
@@ -53,7 +54,7 @@ _repeaters: dict[str, Callable[[int], Any]] = {}
 
 
 def _module(form: str) -> Any:
-    return import_module("benchmarks.ours" if form == "sarjax" else "benchmarks.peer")
+    return import_module("benchmarks.ours" if form in OURS else "benchmarks.peer")
 
 
 def about(form: str) -> tuple[str, str]:
@@ -70,18 +71,18 @@ def time_turn(form: str, case: str, times: int) -> float:
     return (time.perf_counter() - started) / times
 
 
-def time_sweep(form: str, work: Any, folder: Path) -> tuple[float, list[dict[str, Any]]]:
-    """Seconds from before the library is imported, and a row for each result."""
+def time_whole(form: str, job: str, work: Any, folder: Path) -> tuple[float, Any]:
+    """Seconds for a `sweep` or to `classify`, from before the library is imported, and the outcome."""
     started = time.perf_counter()
-    rows = _module(form).sweep(work, form, folder)
-    return time.perf_counter() - started, rows
+    outcome = getattr(_module(form), job)(work, form, folder)
+    return time.perf_counter() - started, outcome
 
 
 def peak_memory(form: str) -> str:
     """GB on the host and, after a plus, on the GPU if there is one."""
     # Unlike getrusage's figure, this one does not start from the parent's.
     peaks = [1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])]
-    if form != "sarjax":
+    if form in PEERS:
         peaks.append(sys.modules["torch"].cuda.max_memory_allocated())
     elif statistics := sys.modules["jax"].devices()[0].memory_stats():
         peaks.append(statistics["peak_bytes_in_use"])

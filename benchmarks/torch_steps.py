@@ -1,7 +1,7 @@
 """The same training steps in PyTorch: transforms on the device, loss, gradients and optimiser."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -28,6 +28,7 @@ def scaled(chips: Tensor) -> Tensor:
     return (chips - low) / (high - low)
 
 
+@torch.autocast(DEVICE, enabled=False)  # as ours, the transforms are exact
 def views(chips: Tensor) -> Tensor:
     """(N, 64, 64) chips to their (N, 9, 64, 64) scaled and transformed views."""
     chips = scaled(chips)
@@ -91,19 +92,36 @@ def logits(network: Any, features: Tensor) -> Tensor:
     return network[1](features)[:, :-1] if isinstance(network, torch.nn.ModuleList) else network(features)
 
 
-class Peer:
-    """One network and its optimiser, in one of three forms.
+class Form(NamedTuple):
+    """How hard PyTorch is tuned. `plain` has its defaults."""
 
-    `plain` has PyTorch's defaults. `tuned` is channels-last, with a fused optimiser, no denormals and
-    cuDNN's autotuning. `compiled` adds `torch.compile`, with CUDA graphs on a GPU.
-    """
+    tuned: bool  # channels-last, with a fused optimiser, no denormals and cuDNN's autotuning
+    compiled: bool  # by `torch.compile`, with CUDA graphs on a GPU
+    mixed: bool  # with products in bfloat16
+
+    @classmethod
+    def named(cls, name: str) -> "Form":
+        return cls(name != "plain", name.startswith("compiled"), name.endswith("16"))
+
+    def set_up(self) -> None:
+        torch.set_float32_matmul_precision("high" if DEVICE == "cuda" else "highest")  # JAX's defaults
+        torch.backends.cudnn.benchmark = self.tuned
+        torch.set_flush_denormal(self.tuned)  # as XLA does
+
+    def compiled_if_asked(self, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        if not self.compiled:
+            return function
+        torch.compiler.config.recompile_limit = 64
+        return torch.compile(function, dynamic=False, mode="reduce-overhead" if DEVICE == "cuda" else None)
+
+
+class Peer:
+    """One network and its optimiser, in some `Form`."""
 
     def __init__(self, name: str, classes: int, form: str) -> None:
-        tuned = form != "plain"
-        self.form = form
-        torch.set_float32_matmul_precision("high" if DEVICE == "cuda" else "highest")  # JAX's defaults
-        torch.backends.cudnn.benchmark = tuned
-        torch.set_flush_denormal(tuned)  # as XLA does
+        self.form = Form.named(form)
+        self.form.set_up()
+        tuned = self.form.tuned
         layout = torch.channels_last if tuned else torch.contiguous_format
         self.network = network = NETWORKS[name](classes).to(DEVICE, memory_format=layout)
         losses: dict[str, Any] = {"pretext": pretext_loss, "simclr": simclr_loss, "gan": gan_loss}
@@ -117,10 +135,9 @@ class Peer:
         self.optimizer = kind(groups, lr=1e-3, fused=tuned or None, **momentum)
 
     def prepared(self, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-        if self.form != "compiled":
-            return function
-        torch.compiler.config.recompile_limit = 64
-        return torch.compile(function, dynamic=False, mode="reduce-overhead" if DEVICE == "cuda" else None)
+        return self.form.compiled_if_asked(
+            torch.autocast(DEVICE, torch.bfloat16)(function) if self.form.mixed else function
+        )
 
     def step(self, *batch: Tensor) -> Tensor:
         self.optimizer.zero_grad()
@@ -133,4 +150,4 @@ class Peer:
     def infer(self, forward: Callable[..., Tensor], examples: np.ndarray) -> np.ndarray:
         """A `prepared` function of the network, from host memory to host memory, 64 examples at a time."""
         batches = torch.from_numpy(examples).to(DEVICE).split(64)
-        return torch.cat([forward(self.network, batch).cpu() for batch in batches]).numpy()
+        return torch.cat([forward(self.network, batch).float().cpu() for batch in batches]).numpy()

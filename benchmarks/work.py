@@ -1,9 +1,11 @@
 """What both sides of a comparison are given. Neither JAX nor PyTorch is imported here."""
 
 from fractions import Fraction
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from data_builder import Chips
 from experiments import subsets
@@ -17,7 +19,8 @@ HEAD_BATCHES = {
     "linear": 64,
 }
 STEPS = {"pretext": 16, "simclr": 64} | HEAD_BATCHES  # each training's batch size
-EXTRACTIONS = {"extract_one": 1, "extract_bulk": 2048}  # chips in a call
+EXTRACTIONS = {"extract_one": 1, "extract_bulk": 2048, "extract_pretrained": 32}  # chips in a call
+PRETRAINED_SIDE = 126
 SWEEP_HEADS = ("svm", "cnn", "resnet18", "unet", "gan", "mobilenet_100", "efficientnet_b0")
 PAPER_CHIPS = 806, 539  # for training, and for testing
 VALIDATION = 0.15
@@ -29,6 +32,29 @@ def examples(case: str) -> tuple[np.ndarray, ...]:
     if case in HEAD_BATCHES:
         return rng.standard_normal((4096, FEATURES), np.float32), rng.integers(CLASSES, size=4096)
     return (rng.random((EXTRACTIONS.get(case, 256), 64, 64), np.float32),)
+
+
+class Files(NamedTuple):
+    """Chips to fit on and chips to classify, each in the folder of its class."""
+
+    train: list[Path]
+    new: list[Path]
+
+    @classmethod
+    def written(cls, train: Chips, test: Chips, counts: tuple[int, int], folder: Path) -> "Files":
+        """As 16-bit PNGs of amplitude. Where there are too few, they come again, rolled a little further."""
+        sides = []
+        for name, chips, count in zip(cls._fields, (train, test), counts, strict=True):
+            rounds, rows = np.divmod(np.arange(count), len(chips))
+            rows = np.random.default_rng(0).permutation(len(chips))[rows]
+            sides.append(
+                [folder / name / chips.classes[chips.labels[row]] / f"{i}.png" for i, row in enumerate(rows)]
+            )
+            for path, row, shift in zip(sides[-1], rows, rounds, strict=True):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                amplitude = np.square(np.roll(chips.pixels[row], shift, 1))
+                Image.fromarray((65535 * amplitude / amplitude.max()).astype(np.uint16)).save(path)
+        return cls(*sides)
 
 
 class Sweep(NamedTuple):

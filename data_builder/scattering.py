@@ -1,8 +1,12 @@
 """A small scattering-centre model of vehicles on rough ground. For demos and tests, never for results."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+from data_builder.chips import Chips
+from data_builder.views import SIDE
 
 SPACING = 0.2  # metres a pixel
 RESOLUTION = 0.85  # the impulse response's standard deviation, in pixels
@@ -60,3 +64,18 @@ def render(
     lobes = np.exp((np.cos(aspect - vehicle.aspects) - 1) / vehicle.persistence**2)
     returns = vehicle.amplitudes * lobes * np.exp(2j * np.pi * rng.random(CENTRES))
     return abs(real + 1j * imaginary + (response(rows) * returns) @ response(columns).T)
+
+
+def simulated_chips(counts: Sequence[int], split: str, size: int = SIDE) -> Chips:
+    """So many chips of each of some seeded vehicles, at SAMPLE's angles for "train" or for "test"."""
+    rows = []
+    for number, count in enumerate(counts):
+        vehicle = random_vehicle(np.random.default_rng([0, number]))
+        rng = np.random.default_rng([0, number, 1 + (split == "test")])
+        for i, azimuth in enumerate(10 + 70 * (np.arange(count) + rng.random(count)) / count):
+            elevation = float(rng.choice((17,) if split == "test" else (14, 15, 16)))
+            pixels = np.sqrt(render(vehicle, azimuth, elevation, size, rng)).astype(np.float32)
+            rows.append((pixels, number, f"simulated_{number}/{split}_{i:03d}", azimuth, elevation))
+    pixels, labels, names, azimuths, elevations = map(np.array, zip(*rows, strict=True))
+    classes = tuple(f"simulated_{number}" for number in range(len(counts)))
+    return Chips(pixels, labels, names, azimuths, elevations, classes, simulated=True)

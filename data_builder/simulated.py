@@ -4,15 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
-
 from data_builder.builder import SPLITS, STORED_SIZE, ChipBuilder, ChipFile, example
 from data_builder.chips import DataError
 from data_builder.sample import TABLE_1
-from data_builder.scattering import random_vehicle, render
-
-SEED = 0
-_ELEVATIONS = {"train": (14, 15, 16), "test": (17,)}
+from data_builder.scattering import simulated_chips
 
 
 class Simulated(ChipBuilder):
@@ -29,14 +24,9 @@ class Simulated(ChipBuilder):
         return []
 
     def _generate_examples(self, split: str) -> Iterator[tuple[str, dict[str, Any]]]:
-        part = SPLITS.index(split)
-        for number, (label, counts) in enumerate(self.COUNTS.items()):
-            if label not in self.counts:
-                continue
-            vehicle = random_vehicle(np.random.default_rng([SEED, number]))
-            rng = np.random.default_rng([SEED, number, 1 + part])
-            azimuths = 10 + 70 * (np.arange(counts[part]) + rng.random(counts[part])) / counts[part]
-            for i, azimuth in enumerate(azimuths):
-                elevation = float(rng.choice(_ELEVATIONS[split]))
-                amplitude = render(vehicle, azimuth, elevation, STORED_SIZE, rng)
-                yield example(label, f"{split}_{i:03d}", np.sqrt(amplitude), azimuth, elevation)
+        counts = [both[SPLITS.index(split)] for both in self.COUNTS.values()]
+        chips = simulated_chips(counts, split, STORED_SIZE)
+        for name, *rest in zip(chips.names, chips.pixels, chips.azimuth, chips.elevation, strict=True):
+            label, file = name.split("/")
+            if label in self.counts:
+                yield example(label, file, *rest)

@@ -137,7 +137,11 @@ class Cell:
             "seed": self.seed,
         }
         sizes = {"n_train": len(self.labelled), "n_pool": len(self.pool), "n_test": len(self.test)}
-        return names | sizes | self.method.columns() | self.columns | {"split": self.split_file}
+        precisions = {
+            "method_precision": getattr(self.method, "precision", ""),
+            "head_precision": getattr(self.head(head)[-1], "precision", ""),
+        }
+        return names | sizes | precisions | self.method.columns() | self.columns | {"split": self.split_file}
 
     @property
     def method_title(self) -> str:

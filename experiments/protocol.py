@@ -26,6 +26,7 @@ from experiments.workdir import Workdir, WorkdirError
 from experiments.workers import TOGETHER, LocalWorkers, Workers
 from sarjax.heads import HEADS, HeadName, resolve_heads
 from sarjax.methods import METHODS, Method, make_method
+from sarjax.ops.precision import PRECISIONS
 from sarjax.transforms import GROUPS, TASKS, resolve_tasks
 
 
@@ -55,6 +56,8 @@ def common_flags(experiment: str) -> flags.FlagValues:
         )
     about = "A DINOv2 model's name or folder, for pretrained and to add to auto. Left out: pretrained's own."
     flags.DEFINE_string("backbone", None, about, values)
+    about = "Of the networks' products. Left out: each method's own choice for this machine."
+    flags.DEFINE_enum("precision", None, list(PRECISIONS), about, values)
     flags.DEFINE_string("workdir", f"runs/{experiment}", "Where results go, and resume from.", values)
     about = "A Dask scheduler's address, such as tcp://HOST:8786. Left out: this machine."
     flags.DEFINE_string("scheduler", None, about, values)
@@ -113,6 +116,7 @@ class Setup:
             "epochs": self.flags.pretrain_epochs,
             "tasks": self.flags.tasks,
             "backbone": self.flags.backbone,
+            "precision": self.flags.precision,
         } | settings
         return [
             make_method(name, **given) if name in METHODS else method for name, method in self.chosen.items()
@@ -139,7 +143,11 @@ class Setup:
             method=method,
             seed=seed,
             heads=self.heads or resolve_heads([method.best_head]),
-            head_settings={"epochs": self.flags.head_epochs, "validation": validation},
+            head_settings={
+                "epochs": self.flags.head_epochs,
+                "validation": validation,
+                "precision": self.flags.precision,
+            },
             columns=columns | {"paper_protocol": as_paper and whole_sample and not capped},
             **split,
         )

@@ -101,7 +101,7 @@ class Workdir:
         shutil.rmtree(self.scratch / name, ignore_errors=True)
 
     def save_encoding(self, name: str, encoding: Encoding, columns: dict[str, Any]) -> None:
-        for part, array in encoding._asdict().items():
+        for part, array in vars(encoding).items():
             if array is not None:
                 with replacing(self.scratch / name / f"{part}.npy", "wb") as file:
                     np.save(file, array)

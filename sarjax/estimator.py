@@ -74,6 +74,7 @@ class _ChipEstimator(BaseEstimator):
             window=model.reading.window,
             epochs=getattr(method, "epochs", None),
             backbone=getattr(method, "backbone", None),
+            precision=getattr(method, "precision", None),
             random_state=model.encoder.source.get("seed", 0),
             **{name: getattr(model.reading, name) for name in FILE_OPTIONS},
         )
@@ -111,6 +112,8 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
         The most that the method trains.
     backbone : str or path, optional
         For `auto` and `pretrained`: a DINOv2 model's name on the Hugging Face hub, or a folder.
+    precision : "float32" or "bfloat16", optional
+        Of the method's products. Left out, its own choice for this machine.
     class_weight : "balanced" or dict, optional
         A dict multiplies each class's probability. `auto` and `chain` weigh all classes alike already;
         "balanced" makes the other heads do so.
@@ -142,6 +145,7 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
         class_weight: Any = None,
         cache: str | PathLike[str] | None = None,
         random_state: Any = 0,
+        precision: str | None = None,
     ) -> None:
         self.method = method
         self.head = head
@@ -152,6 +156,7 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
         self.window = window
         self.epochs = epochs
         self.backbone = backbone
+        self.precision = precision
         self.class_weight = class_weight
         self.cache = cache
         self.random_state = random_state
@@ -170,7 +175,7 @@ class ChipClassifier(ClassifierMixin, _ChipEstimator):
         groups : array, optional
             Each chip's scene. A scene's labels are held out together when accuracy is estimated.
         """
-        method, head = choose(self.method, self.head, self.epochs, self.backbone)
+        method, head = choose(self.method, self.head, self.epochs, self.backbone, self.precision)
         weights = self._weights(y, sample_weight, balanced_already=head in (READOUT, "ridge"))
         if weights is not None:
             targets.check(y)
@@ -261,7 +266,7 @@ class ChipEncoder(TransformerMixin, _ChipEstimator):
     ----------
     method : str or transformer, optional
         Left out, `auto`, which works with labels or without.
-    scale, band, axes, variable, window, epochs, backbone, cache, random_state
+    scale, band, axes, variable, window, epochs, backbone, precision, cache, random_state
         As for `ChipClassifier`, and so is X.
     """
 
@@ -280,6 +285,7 @@ class ChipEncoder(TransformerMixin, _ChipEstimator):
         backbone: str | PathLike[str] | None = None,
         cache: str | PathLike[str] | None = None,
         random_state: Any = 0,
+        precision: str | None = None,
     ) -> None:
         self.method = method
         self.scale = scale
@@ -289,11 +295,14 @@ class ChipEncoder(TransformerMixin, _ChipEstimator):
         self.window = window
         self.epochs = epochs
         self.backbone = backbone
+        self.precision = precision
         self.cache = cache
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        method, _ = choose("auto" if self.method is None else self.method, None, self.epochs, self.backbone)
+        method, _ = choose(
+            "auto" if self.method is None else self.method, None, self.epochs, self.backbone, self.precision
+        )
         self.model_ = fit_encoder_model(self._training_set(X, y, method), method, self._seed(), self._cache())
         return self
 

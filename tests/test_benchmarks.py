@@ -8,7 +8,7 @@ from conftest import spy
 torch = pytest.importorskip("torch", reason="needs the benchmark extra")
 
 from benchmarks import __main__ as command  # noqa: E402
-from benchmarks import ours, peer, torch_networks, torch_steps, work  # noqa: E402
+from benchmarks import device, ours, peer, torch_networks, torch_steps, work  # noqa: E402
 from sarjax.heads import HEADS  # noqa: E402
 from sarjax.methods import METHODS  # noqa: E402
 from sarjax.preprocess import preprocess  # noqa: E402
@@ -35,13 +35,13 @@ def test_both_sides_make_the_same_fixed_views():
 def test_both_sides_of_a_sweep_take_the_same_steps(tiny, tmp_path, monkeypatch):
     calls = [spy(monkeypatch, Stepwise, "_step"), spy(monkeypatch, torch_steps.Peer, "step")]
     sweep = work.Sweep.of(*tiny, ["0.5", "1"], [0], ("svm", "gan"), 2)
-    rows = [side.sweep(sweep, "plain", tmp_path) for side in (ours, peer)]
+    rows = [ours.sweep(sweep, "sarjax", tmp_path), peer.sweep(sweep, "tuned16", tmp_path)]
     assert len(calls[0]) == len(calls[1]) == 2 * (1 + 2 + 2 + 3)
     assert [row["head"] for row in rows[0]] == [row["head"] for row in rows[1]] == ["svm", "gan"] * 2
 
 
 def test_the_command_times_a_pretraining(tiny, capsys):
-    assert command.main(["--cases=pretrain", "--epochs=1"]) == 0
+    assert command.main(["--cases=pretrain", "--dataset=simulated", "--epochs=1"]) == 0
     assert capsys.readouterr().out.splitlines()[-1].startswith("pretext on 24 chips, 2 steps: ")
 
 
@@ -49,3 +49,9 @@ def test_the_command_prints_its_ratios(capsys):
     assert command.main(["--cases=linear", "--peers=plain", "--turns=1"]) == 0
     name, mine, theirs, ratio, *_ = capsys.readouterr().out.splitlines()[-1].split()
     assert name == "linear" and float(ratio) == pytest.approx(float(theirs) / float(mine), rel=0.02, abs=0.01)
+
+
+@pytest.mark.slow
+def test_the_check_of_a_device_agrees_with_the_cpu(capsys):
+    assert device.main(["--noratios"]) == 0
+    assert capsys.readouterr().out.count("agrees") == 5

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import socket
@@ -6,13 +7,14 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, orbit, read_csv, write_chips
 from PIL import Image
 from test_formats import phoenix
 
 pytest.importorskip("tensorflow_datasets")
 
 from data_builder import DataError, download, load, mstar, sample
+from experiments import ksweep
 from sarjax.heads import make_head
 from sarjax.methods import Pixels
 
@@ -171,3 +173,71 @@ def test_loading_imports_neither_jax_nor_tensorflow():
         "import sys, data_builder as d; d.load('simulated'); print({'jax', 'tensorflow'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "set()\n"
+
+
+def test_some_classes_can_be_chosen_and_are_still_counted(classes):
+    shutil.rmtree(classes / "t72")
+    with pytest.raises(DataError, match="give --classes=2s1,bmp2,btr70,m1,m2,m35,m548,m60,zsu23"):
+        load("sample", classes)
+    train, test = load("sample", classes, classes=["M2", "m1"])
+    assert (train.classes, len(train), len(test)) == (("m1", "m2"), 78 + 75, 51 + 53)
+    for chosen, cause in (
+        (["m1", "t72"], "t72 train has 0"),
+        (["m1", "m3"], "'m3'"),
+        (["m1"], "at least two"),
+    ):
+        with pytest.raises(DataError, match=cause):
+            load("sample", classes, classes=chosen)
+
+
+def test_sample_synthetic_trains_on_synthetic_chips_and_tests_on_measured(repository):
+    train, test = load("sample_synthetic", repository, classes=["bmp2", "btr70"])
+    assert (len(train), len(test), set(train.elevation), set(test.elevation)) == (98, 101, {14, 15, 16}, {17})
+    np.testing.assert_allclose(train.pixels, 0.4)
+    np.testing.assert_allclose(test.pixels, 0.2)
+    with pytest.raises(DataError, match="2s1 train has 0 of 116"):
+        load("sample_synthetic", repository / "png_images/qpm/real")
+
+
+@pytest.mark.parametrize(
+    ("builder", "counts"),
+    [
+        (mstar.MstarSocFull, [3671, 3203]),
+        (mstar.MstarConfiguration, [996, 2710]),
+        (mstar.MstarVersion, [996, 3569]),
+        (mstar.MstarDepression45, [1128, 1212]),
+        (mstar.MstarSocDepression, [2747, 1151]),
+    ],
+)
+def test_each_protocol_finds_its_published_counts_on_the_discs(builder, counts, real_data):
+    splits = [source.split for source in builder(source_dir=real_data / "mstar").sources]
+    assert [splits.count("train"), splits.count("test")] == counts
+
+
+def test_variants_are_scored_by_serial_and_over_the_classes_tested(real_data, tmp_path, no_report):
+    flags = ["--dataset=mstar_configuration", f"--data_dir={real_data}/mstar", "--classes=BRDM_2,T72"]
+    assert ksweep.main([*flags, "--methods=pixels", "--shots=20", f"--workdir={tmp_path}"]) == 0
+    (row,) = read_csv(tmp_path / "results.csv")
+    serials = {name[16:]: float(value) for name, value in row.items() if name.startswith("accuracy_of_T72/")}
+    assert list(serials) == ["A32", "A62", "A63", "A64", "S7"]
+    assert np.average(list(serials.values()), weights=[572, 573, 573, 573, 419]) == pytest.approx(
+        float(row["accuracy"])
+    )
+    assert row["recall"] == row["accuracy"] == row["balanced_accuracy"] and row["recall_BRDM_2"] == "nan"
+
+
+@pytest.mark.parametrize("dataset", ["simulated", "folder"])
+def test_unlabelled_chips_join_every_pool_unless_they_copy_a_test_chip(dataset, tmp_path, no_report, caplog):
+    train, test = load("simulated", size=128, classes=["simulated_1", "simulated_2"])
+    flags = [f"--dataset={dataset}", "--classes=simulated_1,simulated_2"]
+    if dataset == "folder":
+        for name, chips in (("train", train), ("test", test)):
+            write_chips(tmp_path / "set" / name, chips.pixels[::4], chips.labels[::4], chips.classes)
+        flags.append(f"--data_dir={tmp_path}/set")
+    write_chips(tmp_path / "more", [*orbit()[0][:5], test.pixels[0, 10:110, 10:110]], [0] * 6)
+    flags += [f"--unlabeled={tmp_path}/more", "--methods=pixels", f"--workdir={tmp_path}/runs"]
+    assert ksweep.main([*flags, "--shots=2", "--pool=subset"]) == 0
+    (row,) = read_csv(tmp_path / "runs/results.csv")
+    pool = json.loads((tmp_path / "runs" / row["split"]).read_text())["pool"]
+    assert row["n_train"] == "4" and pool[4:] == [f"unlabeled/a/00{i}.png" for i in range(5)]
+    assert "Left out 1 unlabelled chip(s)" in caplog.text

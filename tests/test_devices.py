@@ -70,7 +70,7 @@ class SeveralDevices:
         alone = scores("--jobs=1")
         calls = spy(monkeypatch, Stepwise, "keep")
         assert scores() == alone
-        assert len({engine.best_of(0)[0][0].device for engine, _ in calls}) > 1
+        assert len({engine.bests()[0][0][0].device for engine, _ in calls}) > 1
 
     def test_helper_threads_stay_on_their_jobs_device(self):
         with jax.default_device(jax.devices()[2]):

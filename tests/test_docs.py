@@ -46,4 +46,4 @@ def test_each_flag_file_lists_cells_for_the_command_it_names(path, tiny, tmp_pat
         "ablation": 17,
         "chain": 25,
     }
-    assert len(listed) == expected[path.stem]
+    assert len(listed) == (9 if path.stem.startswith("mstar_") else expected[path.stem])

@@ -16,9 +16,12 @@ from sarjax.models.layers import ConvNorm, WithLogits
 from sarjax.models.pretext_cnn import PretextEncoder
 from sarjax.models.resnet import ResNet18
 from sarjax.ops.pooling import max_pool
-from sarjax.training import batched, together
+from sarjax.ops.precision import current_precision, in_precision
+from sarjax.training import batched, grouping, together
 from sarjax.training.classification import Probe
-from sarjax.training.loop import Monitor, train
+from sarjax.training.devices import Threads
+from sarjax.training.grouping import step_seconds
+from sarjax.training.loop import Monitor, TrainingRun, train
 from sarjax.training.plan import Plan
 from sarjax.training.step import flatten
 
@@ -36,7 +39,7 @@ def test_encoders_agree_between_their_cpu_and_gpu_forms(build, monkeypatch):
     np.testing.assert_allclose(features["cpu"], features["gpu"], atol=1e-4)
 
 
-@pytest.mark.parametrize(("backend", "device"), [("cpu", "cpu"), ("gpu", "cuda")])
+@pytest.mark.parametrize(("backend", "device"), [("cpu", "cpu"), ("gpu", "cuda:0")])
 def test_xgboost_is_asked_to_use_the_device_that_jax_has(backend, device, monkeypatch):
     xgboost = pytest.importorskip("xgboost")
     asked = []
@@ -102,8 +105,78 @@ def test_a_gpu_batches_the_neural_heads_and_leaves_the_rest_to_the_host(
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     monkeypatch.setattr(jax, "local_devices", lambda: jax.devices()[:1])
     monkeypatch.setattr(LocalWorkers, "submit", noted)
-    programs = spy(monkeypatch, together, "train_runs")
+    programs = spy(monkeypatch, grouping, "train_runs")
     flags = ["--methods=pixels", "--heads=svm,linear", "--k=0.5,1", "--seeds=0,1", "--head_epochs=2"]
     assert ksweep.main([*flags, f"--workdir={tmp_path}"]) == 0
     assert [len(runs) for (runs,) in programs] == [4]
     assert queued == {None: {"device"}, "linear": {"device"}, "svm": {"host"}}
+
+
+def probes(*sizes):
+    def run(seed, count):
+        rng = np.random.default_rng(seed)
+        rngs = nnx.Rngs(seed)
+        data = rng.standard_normal((count, 8, 8, 2), np.float32), rng.integers(3, size=count)
+        network = WithLogits(Body(rngs), 3, rngs=rngs)
+        return TrainingRun(network, Probe(), data, np.zeros(count, bool), Plan(1, 4, 1e-2), seed, Monitor())
+
+    return [run(seed, count) for seed, count in enumerate(sizes)]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "memory", "slowdown", "programs"),
+    [
+        ((8, 8, 8, 8), np.inf, 3, [4]),
+        ((8, 8, 8, 8), np.inf, 5, [1] * 4),  # as grouped convolutions may be
+        ((4, 4, 4, 40), np.inf, 3, [1] * 4),  # the short ones would be padded
+        ((8, 8, 8, 8), 2.5, 1, [2, 2]),
+    ],
+)
+def test_runs_share_a_program_only_if_they_fit_and_it_pays(sizes, memory, slowdown, programs, monkeypatch):
+    runs = probes(*sizes)
+    trained = []
+    monkeypatch.setattr(grouping, "train_runs", lambda runs: trained.append(len(runs)))
+    monkeypatch.setattr(grouping, "step_seconds", lambda runs: slowdown if len(runs) > 1 else 1)
+    monkeypatch.setattr(
+        grouping, "device_memory", lambda: memory * grouping.bytes_needed(runs[0]) / grouping.ROOM
+    )
+    assert grouping.train_like_runs(runs) == [None] * 4 and trained == programs
+
+
+def test_a_trial_changes_no_run_and_running_out_of_memory_retries_with_fewer(monkeypatch):
+    def weights(runs):
+        return jax.tree.leaves([flatten(run.network)[1] for run in runs])
+
+    alone = probes(8, 8, 8)
+    for run in alone:
+        grouping.train_runs([run])
+    runs = probes(8, 8, 8)
+    assert step_seconds(runs[:2]) > 0
+    epoch = batched.Batched.epoch
+
+    def with_little_memory(engine, training, validation):
+        if len(training) > 2:
+            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+        return epoch(engine, training, validation)
+
+    monkeypatch.setattr(batched.Batched, "epoch", with_little_memory)
+    assert grouping.train_like_runs(runs) == [None] * 3
+    for one, other in zip(weights(alone), weights(runs), strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-4)
+
+
+def test_helper_threads_keep_the_callers_precisions():
+    with jax.default_matmul_precision("high"), in_precision("bfloat16"), Threads() as threads:
+        seen = threads.submit(lambda: (jax.default_matmul_precision.value, current_precision()))
+    assert seen.result() == ("high", "bfloat16")
+
+
+def test_a_gpus_mixed_products_have_float32_gradients(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    network = WithLogits(Body(nnx.Rngs(0)), 3, rngs=nnx.Rngs(0))
+    with in_precision("bfloat16"):
+        traced = jax.jit(jax.grad(lambda network, x: network(x).sum())).trace(
+            network, np.ones((2, 8, 8, 2), "f")
+        )
+    assert "bf16" in traced.lower(lowering_platforms=["cuda"]).as_text()
+    assert {leaf.dtype for leaf in jax.tree.leaves(traced.out_info)} == {np.dtype("float32")}

@@ -16,7 +16,7 @@ from experiments.workdir import Workdir
 from sarjax import heads
 from sarjax.methods import Pretext, load_encoder
 from sarjax.methods.pretext import PretextObjective
-from sarjax.training import together
+from sarjax.training import grouping
 from sarjax.training.loop import TrainingRun
 
 
@@ -137,7 +137,7 @@ def test_failures_are_reported_and_the_rest_finishes(sweep, monkeypatch, capsys)
 def test_jobs_trained_as_one_program_give_the_same_results(sweep, tmp_path, monkeypatch):
     flags = ["--methods=pixels", "--heads=svm,linear", "--k=0.3,1", "--seeds=0,1", "--head_epochs=3"]
     alone = sweep(*flags, "--together=1")
-    programs = spy(monkeypatch, together, "train_runs")
+    programs = spy(monkeypatch, grouping, "train_runs")
     assert ksweep.main([*flags, "--together=4", f"--workdir={tmp_path / 'together'}"]) == 0
     assert [len(runs) for (runs,) in programs] == [4]
     for one, other in zip(alone, read_csv(tmp_path / "together" / "results.csv"), strict=True):

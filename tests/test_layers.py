@@ -1,4 +1,5 @@
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
@@ -9,6 +10,7 @@ from sarjax.models.layers import Dense
 from sarjax.models.norm import BatchNorm, Training
 from sarjax.models.resnet import ResNet18
 from sarjax.ops import convolution as ops
+from sarjax.ops import precision, products
 from sarjax.ops.conv_pool import conv_pool_stack, plain_stack
 from sarjax.ops.pooling import fast_max_pool, max_pool, plain_max_pool
 
@@ -118,3 +120,24 @@ def test_running_statistics_are_right_from_the_first_batch_and_follow_later_ones
     for _ in range(120):
         trained = norm(100 * (x - 5), training)
     np.testing.assert_allclose(norm(100 * (x - 5)), trained, atol=1e-3)
+
+
+@pytest.mark.parametrize("hardware", {False, precision.has_bfloat16()})
+@pytest.mark.parametrize("rows", [40, 700])
+def test_a_mixed_product_is_a_float32_sum_of_rounded_terms(rows, hardware, monkeypatch):
+    def rounded(x):
+        return np.asarray(x).astype(jnp.bfloat16).astype(np.float32)
+
+    monkeypatch.setattr(products, "has_bfloat16", lambda: hardware)
+    x, kernel, grad = normal(rows, 600), normal(600, 250), normal(rows, 250)
+
+    def both(x, kernel, grad):
+        y, pull_back = jax.vjp(products.matmul, x, kernel)
+        return y, *pull_back(grad)
+
+    with precision.in_precision("bfloat16"):
+        found = jax.jit(both)(x, kernel, grad)
+    assert abs(found[0] - x @ kernel).mean() > 0.02
+    x, kernel, grad = map(rounded, (x, kernel, grad))
+    for ours, expected in zip(found, (x @ kernel, grad @ kernel.T, x.T @ grad), strict=True):
+        assert ours.dtype == np.float32 and abs(ours - expected).mean() < 1e-3  # ties may round either way

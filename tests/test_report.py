@@ -8,6 +8,7 @@ from conftest import make_chips, read_csv
 import data_builder
 from experiments import ablation, crossval, ksweep
 from experiments.report import __main__ as report
+from experiments.report.comparison import comparison
 from experiments.report.published import published_ablation, published_accuracy
 from sarjax.heads import PAPER_HEADS
 from sarjax.methods import Pretext
@@ -97,3 +98,20 @@ def test_each_published_table_is_found():
     assert published_accuracy(row | {"head": "gan", "k": 0.05}) is None
     rows = [row | {"tasks": "geometric", "head": head} for head in PAPER_HEADS]
     assert (published_ablation(rows), published_ablation(rows[:1])) == (0.9622, None)
+
+
+def test_a_comparison_has_a_row_a_method_and_the_best_in_bold(tmp_path):
+    def rows(**accuracies):
+        return [
+            {"method": name, "head": "svm", "accuracy": x} for name, each in accuracies.items() for x in each
+        ]
+
+    columns = {f"{n}-shot": rows(a_b=[0.5, 0.7], c=[0.1 * n] * 2) for n in range(1, 8)}
+    comparison("t", "Accuracy", columns, "accuracy").save(tmp_path, "a set")
+    lines = (tmp_path / "t.tex").read_text().splitlines()
+    assert lines[2:5] == [r"\toprule", r"method & 1-shot & 2-shot & 3-shot & 4-shot & 5-shot \\", r"\midrule"]
+    assert lines[-4:-1] == [
+        r"a\_b & \textbf{60.00 \textpm{} 14.14} & 60.00 \textpm{} 14.14 \\",
+        r"c & \textbf{60.00 \textpm{} 0.00} & \textbf{70.00 \textpm{} 0.00} \\",
+        r"\bottomrule",
+    ]

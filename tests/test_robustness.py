@@ -5,6 +5,7 @@ import pytest
 from conftest import read_csv
 
 import data_builder
+from data_builder.window import object_mask
 from experiments import perturbations, robustness
 from sarjax.methods import Method, Registered
 
@@ -76,3 +77,37 @@ def test_perturbations_change_only_what_they_say():
     assert (abs(peaks - 32).max(1) == 8).all()
     intensity = perturbations.speckled(np.ones_like(wide), 4, rng) ** 4
     assert (intensity.mean(), intensity.var()) == pytest.approx((1, 1 / 4), rel=0.03)
+
+
+def test_occlusion_noise_and_turns_have_a_column_each(run, tmp_path):
+    levels = ["--occlusions=0.5", "--snrs=20,0", "--corruptions=0.1", "--turns=180,transpose"]
+    assert (
+        run("--methods=registered,pixels", "--checks=none,occlusion,noise,turned,turned_pool", *levels) == 0
+    )
+    registered, pixels = read_csv(tmp_path / "tables/comparison_checks.csv")
+    assert list(pixels) == [
+        *("method", "as is", "occlusion 0.5", "noise 20", "noise 0", "corruption 0.1"),
+        *("turned 180", "turned transpose", "turned pool"),
+    ]
+    assert float(registered["noise 20"]) > float(registered["turned 180"])
+    unknown = {(row["method"], row["level"]): row["unknown"] for row in read_csv(tmp_path / "results.csv")}
+    assert unknown["pixels", "180"] == "" and float(unknown["registered", "180"]) > float(
+        unknown["registered", "20"]
+    )
+
+
+def test_occlusion_and_noise_are_as_defined():
+    rng = np.random.default_rng(0)
+    amplitude = np.ones((16, 64, 64), np.float32)
+    amplitude[:, 20:44, 26:38] = 10
+    bright = object_mask(amplitude[0])
+    hidden = perturbations.hidden_parts(np.sqrt(amplitude), 0.3, rng)
+    assert (hidden & bright).sum((1, 2)) / bright.sum() == pytest.approx(0.3, abs=0.01)
+    assert len({tuple(np.argwhere(mask).mean(0).round()) for mask in hidden}) > 4 and not hidden[:, :10].any()
+
+    noisy = perturbations.with_noise(np.sqrt(amplitude), 10, rng)
+    assert (noisy**4).mean() / (amplitude**2).mean() == pytest.approx(1.1, abs=0.01)
+    replaced = perturbations.corrupted(np.sqrt(amplitude), 0.25, rng) != np.sqrt(amplitude)
+    assert (replaced.sum((1, 2)) == 1024).all()
+    corner = np.arange(4).reshape(1, 2, 2)
+    assert len({perturbations.turned(corner, how).tobytes() for how in (*perturbations.TURNS, "0")}) == 6

@@ -103,3 +103,12 @@ def test_checkpoint_3_gives_the_probabilities_stored_with_its_model():
     expected = json.loads((FIXTURES / "trained-3/answers.json").read_text())["auto-ridge"]
     pixels = model.pixels(list(orbit(seed=1)[0][2::4]))
     np.testing.assert_allclose(encoder.encode(pixels).scores, expected["probabilities"], atol=1e-3)
+
+
+def test_checkpoint_4_turns_chips_as_its_model_does():
+    encoder = load_encoder(FIXTURES / "checkpoint-4-chain")
+    expected = json.loads((FIXTURES / "trained-4/answers.json").read_text())["chain"]
+    chips = np.rot90(orbit(seed=1)[0][2::4], 1, (1, 2))
+    assert (
+        encoder.variants and ["abc"[i] for i in encoder.encode(chips).scores.argmax(1)] == expected["labels"]
+    )

@@ -7,7 +7,7 @@ import pytest
 from flax import nnx
 
 from sarjax.models.layers import Mlp
-from sarjax.training import together
+from sarjax.training import grouping
 from sarjax.training.loop import DivergedError, Monitor, train
 from sarjax.training.plan import Plan
 from sarjax.training.snapshots import Snapshots
@@ -126,8 +126,8 @@ def assert_same_training(one, other):
 @pytest.mark.parametrize(("averaged", "size"), [(False, 8), (True, 8), (True, 1)])  # 1: over a block of steps
 def test_runs_in_one_program_match_the_same_runs_alone(averaged, size, monkeypatch):
     programs = []
-    train_runs = together.train_runs
-    monkeypatch.setattr(together, "train_runs", lambda runs: (programs.append(len(runs)), train_runs(runs)))
+    train_runs = grouping.train_runs
+    monkeypatch.setattr(grouping, "train_runs", lambda runs: (programs.append(len(runs)), train_runs(runs)))
     runs = [run | {"averaged": averaged, "size": size} for run in [*UNLIKE_RUNS, {"epochs": 2}]]
     *fitted, diverged = in_one_program([*runs, runs[0] | {"y": Y * np.nan}])
     assert sorted(programs) == [1, 5] and isinstance(diverged, DivergedError)

@@ -20,11 +20,13 @@ from sarjax.state import nested
 from sarjax.training.loop import Monitor
 
 
-def choose(method: Any, head: Any, epochs: int | None, backbone: Any = None) -> tuple[Method, HeadName]:
+def choose(
+    method: Any, head: Any, epochs: int | None, backbone: Any = None, precision: str | None = None
+) -> tuple[Method, HeadName]:
     """Check a user's choices. No head means the method's best."""
     if epochs is not None and epochs < 1:
         raise ValueError(f"epochs must be at least 1, not {epochs}")
-    chosen = make_method(method, epochs=epochs, backbone=backbone)
+    chosen = make_method(method, epochs=epochs, backbone=backbone, precision=precision)
     if backbone is not None and "backbone" not in chosen.columns():
         raise ValueError(f"a backbone is for the methods auto and pretrained, and not for {chosen.name}")
     resolved = resolve_head(chosen.best_head if head is None else head)

@@ -86,6 +86,9 @@ def _parser() -> argparse.ArgumentParser:
     for add in (label, suggest, fit):
         add("--backbone", help="a DINOv2 model to add, such as facebook/dinov2-small, or a folder with one")
         add("--epochs", type=_whole(1), help="the most that the method trains")
+        add(
+            "--precision", choices=("float32", "bfloat16"), help="of the products; left out, the method's own"
+        )
         add("--seed", type=_whole(0), default=0)
         _add_reading_flags(add, has_model=False)
         add("--window", type=_whole(1), help="the side to keep, in pixels; left out, enough for the objects")

@@ -15,6 +15,7 @@ from data_builder.reading import FILE_OPTIONS, Reading
 from data_builder.training_set import TrainingSet
 from data_builder.views import View
 from sarjax.classifier.model import EncoderModel, Model
+from sarjax.methods import Auto
 
 M = TypeVar("M", bound=EncoderModel)
 
@@ -29,6 +30,12 @@ def _file_options(arguments: Namespace) -> dict[str, Any]:
 
 def new_reading(arguments: Namespace) -> Reading:
     return Reading(window=arguments.window, **_file_options(arguments))
+
+
+def new_auto(arguments: Namespace) -> Auto:
+    return Auto(
+        arguments.epochs or Auto.epochs, arguments.backbone, precision=arguments.precision or Auto.precision
+    )
 
 
 def with_reading_flags(model: M, arguments: Namespace) -> M:

@@ -33,7 +33,9 @@ def fit_and_save(
     for role in ("method", "head"):
         if plugins.is_named(name := getattr(arguments, role)):
             raise UnsavableError(f"--{role}: {plugins.why_unsavable(role, name)}")
-    method, head = choose(arguments.method, arguments.head, arguments.epochs, arguments.backbone)
+    method, head = choose(
+        arguments.method, arguments.head, arguments.epochs, arguments.backbone, arguments.precision
+    )
     check_destination(arguments.out)
     reading = new_reading(arguments)
     entries = _entries(arguments, reading)

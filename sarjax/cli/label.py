@@ -17,7 +17,7 @@ from data_builder.folders import Entry
 from data_builder.reading import Reading
 from sarjax.classifier.storage import check_destination
 from sarjax.cli import fit, predict
-from sarjax.cli.chips import new_reading, pool_cache, read_training_set
+from sarjax.cli.chips import new_auto, new_reading, pool_cache, read_training_set
 from sarjax.cli.stream import Stream
 from sarjax.labelling import guide_for
 from sarjax.labelling.ledger import Ledger
@@ -43,7 +43,7 @@ def run(arguments: Namespace) -> int:
     predict.check_destination(arguments.predictions)
     root = arguments.chips.absolute()
     reading = new_reading(arguments)
-    method = Auto(arguments.epochs or Auto.epochs, arguments.backbone)
+    method = new_auto(arguments)
     entries = folders.entries(root, reading, arguments.include)
     ledger = Ledger(table, root, entries, bool(arguments.include))
     entries = folders.to_train_on(root, entries)

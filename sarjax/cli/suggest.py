@@ -8,9 +8,8 @@ from tqdm import tqdm
 from data_builder import folders, table_edits
 from data_builder.files import check_replaceable, write_text
 from data_builder.label_table import LabelTable
-from sarjax.cli.chips import new_reading, pool_cache, read_training_set
+from sarjax.cli.chips import new_auto, new_reading, pool_cache, read_training_set
 from sarjax.labelling import guide_for
-from sarjax.methods import Auto
 from sarjax.methods.base import Task
 from sarjax.pool import Pool
 from sarjax.report import page
@@ -29,7 +28,7 @@ def run(arguments: Namespace) -> int:
     entries = folders.entries(root, reading, arguments.include)
     entries = folders.labelled_by_table(root, entries, LabelTable.read_or_new(out), bool(arguments.include))
     entries = folders.to_train_on(root, entries)
-    method = Auto(arguments.epochs or Auto.epochs, arguments.backbone)
+    method = new_auto(arguments)
     chips = read_training_set(entries, reading, method.takes)
     pool = Pool(chips.pixels, pool_cache())
     entries = [entries[chips.rows[row]] for row in pool.order]

@@ -31,6 +31,8 @@ class NeuralHead(ClassifierMixin, BaseEstimator):
         The share of each class that is held out.
     random_state : int
         The seed.
+    precision : "float32" or "bfloat16"
+        Of the products in training.
     """
 
     predicts_most_probable = True
@@ -45,6 +47,7 @@ class NeuralHead(ClassifierMixin, BaseEstimator):
         patience: int = 5,
         validation: float = 0.15,
         random_state: int = 42,
+        precision: str = "float32",
     ) -> None:
         self.architecture = architecture
         self.epochs = epochs
@@ -53,6 +56,7 @@ class NeuralHead(ClassifierMixin, BaseEstimator):
         self.patience = patience
         self.validation = validation
         self.random_state = random_state
+        self.precision = precision
 
     def fit(self, X: Any, y: Any, monitor: Monitor | None = None) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float32)
@@ -61,7 +65,14 @@ class NeuralHead(ClassifierMixin, BaseEstimator):
         build, objective = ARCHITECTURES[self.architecture]
         seed = self.random_state
         self.network_ = build(X.shape[1], len(self.classes_), rngs=nnx.Rngs(seed))
-        plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience, averaged=True)
+        plan = Plan(
+            self.epochs,
+            self.batch_size,
+            self.learning_rate,
+            self.patience,
+            averaged=True,
+            precision=self.precision,
+        )
         self.held_out_ = hold_out_labelled(labels, self.validation, seed)
         self.history_ = train(
             self.network_, objective, (X, labels), self.held_out_, plan, seed, monitor or Monitor()

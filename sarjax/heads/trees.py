@@ -1,5 +1,8 @@
 """Table 3's tree ensembles."""
 
+import threading
+from collections import defaultdict
+from contextlib import nullcontext
 from typing import Any, Self
 
 import jax
@@ -11,6 +14,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sarjax.heads.forest import Forest, forest_arrays
 from sarjax.state import Arrays
+
+_TURNS: dict[str, threading.Lock] = defaultdict(threading.Lock)  # one XGBoost at a time on each GPU
+
+
+def _device() -> str:
+    """The GPU that this thread's job was given, if there is one."""
+    if jax.default_backend() != "gpu":
+        return "cpu"
+    return f"cuda:{(jax.default_device.value or jax.local_devices()[0]).local_hardware_id}"
 
 
 class RandomForest(RandomForestClassifier):
@@ -65,14 +77,16 @@ class XGBoost(ClassifierMixin, BaseEstimator):
         X, y = validate_data(self, X, y)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
+        device = _device()
         settings = {
             "objective": "multi:softprob",
             "num_class": len(self.classes_),
             "tree_method": "hist",
-            "device": "cuda" if jax.default_backend() == "gpu" else "cpu",
+            "device": device,
             "seed": self.random_state or 0,
         }
-        self.booster_ = xgboost.train(settings, xgboost.QuantileDMatrix(X, labels), self.n_estimators)
+        with nullcontext() if device == "cpu" else _TURNS[device]:
+            self.booster_ = xgboost.train(settings, xgboost.QuantileDMatrix(X, labels), self.n_estimators)
         self.booster_.set_param({"device": "cpu"})  # features to classify are in host memory
         return self
 

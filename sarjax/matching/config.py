@@ -78,11 +78,14 @@ class MatchConfig:
 
     # Matching them with variants of the exemplars.
     range_scales: tuple[float, float, float, float] = (1.0, 0.93, 0.85, 0.77)  # as the depression's cosine
-    scale_cost: float = 0.05  # in correlation, for each neper of that scale
+    scale_cost: float = 0.07  # in correlation, for each neper of that scale
+    mirror_cost: float = 0.015
     hidden_share: float = 0.3  # of an object
     hidden_cost: float = 0.05  # in correlation, since a part matches more objects than the whole does
     variant_candidates: int = 80
-    variant_softness: float = 0.01  # in place of `softness`, since one exemplar may match several times
+    best_variants: int = 4  # of a class, whose mean is its score
     variant_shift: int = 3  # pixels searched each way
-    variant_background: float = 0.7  # of an exemplar's background level, which is taken from its correlation,
+    variant_background: float = (
+        0.75  # of an exemplar's background level, which is taken from its correlation,
+    )
     code_background: float = 0.1  # and from its score by code

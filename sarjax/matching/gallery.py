@@ -106,9 +106,10 @@ def _closest_at_each_turn(
     config: MatchConfig, basis: jax.Array, codes: jax.Array, images: jax.Array
 ) -> jax.Array:
     square = basis.reshape(WINDOW // 2, WINDOW // 2, -1)  # to turn the basis back is to turn every image
-    bases = jnp.concatenate([jnp.rot90(square, -turn) for turn in range(4)], 2).reshape(len(basis), -1)
+    turned = [jnp.rot90(side, -turn) for side in (square, square[:, ::-1]) for turn in range(4)]
+    bases = jnp.concatenate(turned, 2).reshape(len(basis), -1)
     queries = unit((coarse(config, images, shift=1) @ bases).reshape(-1, CODE_LENGTH))
-    return (queries @ codes.T).max(1).reshape(len(images), -1, 4).max(1)
+    return (queries @ codes.T).max(1).reshape(len(images), -1, len(turned)).max(1)
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -174,7 +175,7 @@ class Gallery(NamedTuple):
         return rows, scores
 
     def closest_at_each_turn(self, images: np.ndarray) -> np.ndarray:
-        """(N, 4): the best score by code of each image, at each quarter turn anticlockwise."""
+        """(N, 8): the best score by code of each image at each quarter turn, and then mirrored after each."""
         codes = self.codes[: self.config.reach]
         return in_batches(partial(_closest_at_each_turn, self.config, self.basis, codes), images)
 

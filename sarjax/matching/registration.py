@@ -29,7 +29,7 @@ def smooth(image: Any, sigma: float, step: int = 1) -> Any:
     position = np.arange(image.shape[-1])
     taps = np.exp(-0.5 * ((position[step // 2 :: step, None] - position) / sigma) ** 2)
     taps = np.where(taps > 1e-4, taps / taps.sum(1, keepdims=True), 0).astype(np.float32)  # no denormals
-    return taps @ image @ taps.T
+    return taps @ (image @ taps.T)  # in this order, what made the image is not fused with a transpose
 
 
 def choose_power(chips: np.ndarray, config: MatchConfig) -> float:

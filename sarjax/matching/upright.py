@@ -42,10 +42,11 @@ def turned_pool(pool: Pool, turns: np.ndarray) -> Pool:
 
 
 def turned(images: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    """Each of (N, H, H) images, by its own number of quarter turns."""
+    """Each of (N, H, H) images, by its own number of quarter turns. From `TURNS` on, it is then mirrored."""
     images = images.copy()
     for turn in range(1, TURNS):
-        images[turns == turn] = np.rot90(images[turns == turn], turn, (1, 2))
+        images[turns % TURNS == turn] = np.rot90(images[turns % TURNS == turn], turn, (1, 2))
+    images[turns >= TURNS] = images[turns >= TURNS, :, ::-1]
     return images
 
 

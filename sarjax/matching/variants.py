@@ -3,7 +3,7 @@
 A variant is kept as a short code and a recipe. Its template is made only when it is a candidate.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from sarjax.matching import gallery
 from sarjax.matching.config import MatchConfig
-from sarjax.matching.exemplars import Exemplars, Matches
+from sarjax.matching.exemplars import Exemplars
 from sarjax.matching.gallery import CENTRED_SIDE, CODE_LENGTH, MARGIN
 from sarjax.matching.registration import LEVEL_BLUR, WINDOW, smooth
 from sarjax.state import Arrays, check_shapes
@@ -65,8 +65,8 @@ class Variants:
             codes=codes.reshape(-1, FAMILY, CODE_LENGTH).astype(np.float16),
         )
 
-    def match(self, images: np.ndarray) -> Matches:
-        """Match centred images, each with the variants whose codes are most like its own."""
+    def by_class(self, images: np.ndarray) -> np.ndarray:
+        """(N, classes): scores of centred images, from the variants whose codes are most like theirs."""
         config = self.exemplars.gallery.config
         count = min(config.variant_candidates, len(self.rows))
         handicaps = config.code_background * self.exemplars.background[self.rows]
@@ -82,10 +82,14 @@ class Variants:
         matched, recipes, correlation = in_batches(best, images, size=BATCH_SIZE)
         recipe = Recipe(*np.moveaxis(recipes, -1, 0))
         scores = correlation - config.variant_background * self.exemplars.background[matched]
-        scores -= config.scale_cost * abs(np.log(abs(recipe.row_scale * recipe.column_scale)))
+        scale = recipe.row_scale * recipe.column_scale
+        scores -= config.scale_cost * abs(np.log(abs(scale))) + config.mirror_cost * (scale < 0)
         scores -= config.hidden_cost * (recipe.edge < CENTRED_SIDE)
-        labels = self.exemplars.labels[matched]
-        return Matches(scores, matched, labels, replace(config, softness=config.variant_softness))
+
+        # A class with few candidates is made up with middling ones.
+        own = self.exemplars.labels[matched][:, None] == np.arange(self.exemplars.classes)[None, :, None]
+        of_classes = np.where(own, scores[:, None], np.median(scores, axis=1)[:, None, None])
+        return np.sort(of_classes)[..., -config.best_variants :].mean(2)
 
     @cached_property
     def _codes_on_device(self) -> jax.Array:

@@ -17,6 +17,7 @@ from sarjax.methods.pretrained import Pretrained
 from sarjax.methods.registered import Registered
 from sarjax.methods.simclr import Simclr, SimclrUntrained
 from sarjax.methods.supervised import Supervised
+from sarjax.ops.precision import checked_precision
 from sarjax.state import State, from_settings
 from sarjax.training.loop import History
 
@@ -72,6 +73,7 @@ def make_method(method: Any, **settings: Any) -> Method:
         raise ValueError(
             f"no method has the setting {unknown[0]!r}; choose from {', '.join(sorted(_SETTINGS))}"
         )
+    checked_precision(settings.get("precision") or "float32")
     if isinstance(method, Method):
         return method
     if not isinstance(method, str) or plugins.is_named(method):
@@ -93,7 +95,7 @@ def encoder_state(encoder: Encoder) -> State:
 
 def restore_encoder(state: State) -> Encoder:
     """The inverse of `encoder_state`. Only our own methods are ever made, so no stored name can run code."""
-    settings = dict(state.settings["method"])
+    settings = {"precision": "float32"} | state.settings["method"]  # formats 1 to 3 had no other
     method = from_settings(METHODS[settings.pop("name")], settings)
     encoder = method.restore(State(state.settings.get("sizes", {}), state.arrays))
     encoder.history = History(**state.settings["history"])

@@ -1,6 +1,6 @@
 """What a method is, and the frozen encoder that it gives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -16,15 +16,19 @@ from sarjax.training.loop import History, Monitor
 READOUT = "readout"  # the head that takes an encoder's own class scores as they are
 
 
-class Encoding(NamedTuple):
-    """What an encoder makes of N chips."""
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """What an encoder makes of N chips. It unpacks as its features and its scores."""
 
     features: np.ndarray  # (N, features)
     scores: np.ndarray | None = None  # (N, classes): probabilities, if the encoder has learnt the classes
-    turns: np.ndarray | None = None  # (N,): the quarter turns that it gave the chips first, if it does that
+    turns: np.ndarray | None = None  # (N,): how it first `turned` the chips upright, if it does that
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.features, self.scores))
 
     def rows(self, rows: Any) -> "Encoding":
-        parts: list[Any] = [None if part is None else np.asarray(part[rows]) for part in self]
+        parts: list[Any] = [None if part is None else np.asarray(part[rows]) for part in vars(self).values()]
         return Encoding(*parts)
 
 

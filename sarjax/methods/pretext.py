@@ -1,6 +1,6 @@
 """The paper's method: learn to tell which of nine transforms a chip went through."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from flax import nnx
 from sarjax.methods.base import Task
 from sarjax.methods.network import NetworkMethod
 from sarjax.models.pretext_cnn import PretextEncoder, PretextNetwork
+from sarjax.ops.precision import fastest_precision
 from sarjax.preprocess import preprocess
 from sarjax.training.classification import cross_entropy
 from sarjax.training.loop import History, train
@@ -48,6 +49,8 @@ class Pretext(NetworkMethod):
         Of the training. A batch is so many chips, each with all its views.
     validation : float
         The share of the pool that is held out.
+    precision : "float32" or "bfloat16"
+        Of the products in training. Left out, bfloat16 on a CPU that has it.
     """
 
     tasks: tuple[str, ...] = TASKS
@@ -56,6 +59,7 @@ class Pretext(NetworkMethod):
     learning_rate: float = 1e-3
     patience: int = 5
     validation: float = 0.15
+    precision: str = field(default_factory=fastest_precision)
 
     name = "pretext"
     learns_from = "pool"
@@ -71,7 +75,7 @@ class Pretext(NetworkMethod):
             return super()._train(task)
         chips = task.pool.pixels
         network = PretextNetwork(len(self.tasks), rngs=nnx.Rngs(task.seed))
-        plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience)
+        plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience, precision=self.precision)
         held_out = hold_out_pool(len(chips), self.validation, task.seed)
         history = train(
             network, PretextObjective(self.tasks), (chips,), held_out, plan, task.seed, task.monitor

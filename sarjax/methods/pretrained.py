@@ -1,6 +1,6 @@
 """A frozen DINOv2, which learnt from photographs."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,8 @@ from data_builder.views import View
 from sarjax import backbones
 from sarjax.methods.base import Encoder, Encoding, Method, Task
 from sarjax.models.dinov2 import Dinov2, Dinov2Config
+from sarjax.ops.compiling import jit
+from sarjax.ops.precision import fastest_precision, in_precision
 from sarjax.state import State, nested, part
 from sarjax.stretch import Stretch
 from sarjax.training.inference import in_batches
@@ -35,11 +37,14 @@ class Pretrained(Method):
         Chips are resampled to this, or to the multiple of the model's patch below it.
     checksum : str
         Of the backbone's files. Left out, it is worked out, which downloads them if need be.
+    precision : "float32" or "bfloat16"
+        Of its products. Left out, bfloat16 on a CPU that has it.
     """
 
     backbone: str = backbones.DEFAULT
     side: int = 126
     checksum: str = ""
+    precision: str = field(default_factory=fastest_precision)
 
     name = "pretrained"
     takes = SATELLITE_VIEW
@@ -52,12 +57,17 @@ class Pretrained(Method):
 
     def _fit(self, task: Task) -> "PretrainedEncoder":
         return PretrainedEncoder(
-            backbones.load(self.backbone, self.side), Stretch.fit(task.pool.pixels), method=self
+            backbones.load(self.backbone, self.side),
+            Stretch.fit(task.pool.pixels),
+            self.precision,
+            method=self,
         )
 
     def restore(self, state: State) -> "PretrainedEncoder":
         network = Dinov2(Dinov2Config(**state.settings), part(state.arrays, "network"))
-        return PretrainedEncoder(network, Stretch(**part(state.arrays, "stretch")), method=self)
+        return PretrainedEncoder(
+            network, Stretch(**part(state.arrays, "stretch")), self.precision, method=self
+        )
 
     def columns(self) -> dict[str, Any]:
         return {"backbone": self.backbone}
@@ -67,18 +77,22 @@ class Pretrained(Method):
 class PretrainedEncoder(Encoder):
     network: Dinov2
     stretch: Stretch
+    precision: str
 
     novelty = "distance"
 
     def _encode(self, pixels: np.ndarray) -> Encoding:
-        return Encoding(in_batches(partial(_features, self.network, self.stretch), pixels, size=BATCH_SIZE))
+        with in_precision(self.precision):
+            return Encoding(
+                in_batches(partial(_features, self.network, self.stretch), pixels, size=BATCH_SIZE)
+            )
 
     def state(self) -> State:
         weights = {name: np.asarray(value[...]) for name, value in self.network.weights.items()}
         return State(asdict(self.network.config), nested(network=weights, stretch=self.stretch._asdict()))
 
 
-@jax.jit
+@jit
 def _features(network: Dinov2, stretch: Stretch, pixels: jax.Array) -> jax.Array:
     grey = stretch.displayed(pixels)
     side = network.config.side

@@ -91,6 +91,8 @@ class Simclr(SimclrUntrained):
         Or half the epochs, if that is less.
     temperature : float
         Of NT-Xent.
+    precision : "float32" or "bfloat16"
+        Of the products in training.
     """
 
     epochs: int = 200
@@ -98,6 +100,7 @@ class Simclr(SimclrUntrained):
     learning_rate: float = 0.3
     warmup_epochs: int = 10
     temperature: float = 0.5
+    precision: str = "float32"
 
     name = "simclr"
     learns_from = "pool"
@@ -108,7 +111,12 @@ class Simclr(SimclrUntrained):
         size = min(self.batch_size, chips // 2)
         warmup = min(self.warmup_epochs, self.epochs // 2)
         return Plan(
-            self.epochs, size, self.learning_rate * size / 256, warmup_epochs=warmup, whole_batches=True
+            self.epochs,
+            size,
+            self.learning_rate * size / 256,
+            warmup_epochs=warmup,
+            whole_batches=True,
+            precision=self.precision,
         )
 
     def _train(self, task: Task) -> tuple[nnx.Module, History]:

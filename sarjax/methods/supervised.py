@@ -39,6 +39,8 @@ class Supervised(NetworkMethod):
         Of the training.
     validation : float
         The share of each class that is held out.
+    precision : "float32" or "bfloat16"
+        Of the products in training.
     """
 
     epochs: int = 60
@@ -46,6 +48,7 @@ class Supervised(NetworkMethod):
     learning_rate: float = 1e-3
     patience: int = 10
     validation: float = 0.15
+    precision: str = "float32"
 
     name = "supervised"
     best_head = "linear"
@@ -59,7 +62,7 @@ class Supervised(NetworkMethod):
         labels = task.labels[task.labels >= 0]
         rngs = nnx.Rngs(task.seed)
         network = WithLogits(self.build(rngs=rngs), int(labels.max()) + 1, rngs=rngs)
-        plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience)
+        plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience, precision=self.precision)
         held_out = hold_out_labelled(labels, self.validation, task.seed)
         return network.body, train(
             network, ChipClassification(), (chips, labels), held_out, plan, task.seed, task.monitor

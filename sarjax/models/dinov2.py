@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from sarjax.ops.products import matmul
+
 # Our name for each weight of a layer, and the name that Hugging Face's files give it.
 _LAYER = {
     "norm1": "norm1",
@@ -88,7 +90,7 @@ class Dinov2(nnx.Module):
 
     def _layer(self, tokens: jax.Array, weights: dict[str, jax.Array]) -> tuple[jax.Array, jax.Array]:
         def dense(name: str, x: jax.Array) -> jax.Array:
-            return x @ weights[f"{name}_kernel"] + weights[f"{name}_bias"][None]
+            return matmul(x, weights[f"{name}_kernel"]) + weights[f"{name}_bias"][None]
 
         def norm(name: str, x: jax.Array) -> jax.Array:
             centred = x - x.mean(1, keepdims=True)

@@ -12,7 +12,7 @@ from flax import nnx
 
 from sarjax.models.norm import BatchNorm, Training
 from sarjax.ops.convolution import convolve
-from sarjax.ops.dense import product
+from sarjax.ops.products import matmul
 
 
 def glorot(key: jax.Array, shape: Sequence[int], dtype: Any = np.float32) -> jax.Array:
@@ -39,7 +39,7 @@ class Dense(nnx.Module):
         self.bias = nnx.Param(zeros(rngs.params(), (outputs,)))
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        return product(x, self.kernel[...]) + self.bias[...][None]
+        return matmul(x, self.kernel[...]) + self.bias[...][None]
 
 
 class Mlp(nnx.Module):

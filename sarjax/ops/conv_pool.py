@@ -15,6 +15,7 @@ from jax import lax
 from jax.ad_checkpoint import checkpoint_name
 
 from sarjax.ops import winograd
+from sarjax.ops.compiling import stored
 from sarjax.ops.convolution import plain_convolve
 from sarjax.ops.pooling import only, plain_max_pool
 
@@ -91,19 +92,10 @@ def _corners(y: jax.Array) -> tuple[list[jax.Array], jax.Array]:
     return corners, reduce(jnp.maximum, corners)
 
 
-def _stored(x: jax.Array) -> jax.Array:
-    """`x`, which is not negative, through a loop that never turns.
-
-    That stops XLA from fusing what computes it into the next padding, unvectorised.
-    """
-    first = (0,) * x.ndim
-    return lax.while_loop(lambda x: x[first] == -1, lambda x: x.at[first].set(0), x)
-
-
 @jax.custom_vjp
 def _pool_relu(y: jax.Array, bias: jax.Array, tolerance: jax.Array) -> jax.Array:
     """ReLU of the bias plus the maximum over the 2s of (A, 2, B, 2, N, C). Gaps within `tolerance` tie."""
-    return _stored(jax.nn.relu(_corners(y)[1] + bias[None, None, None]))
+    return stored(jax.nn.relu(_corners(y)[1] + bias[None, None, None]))
 
 
 def _pool_relu_forward(y: jax.Array, bias: jax.Array, tolerance: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -115,16 +107,14 @@ def _pool_relu_forward(y: jax.Array, bias: jax.Array, tolerance: jax.Array) -> t
     winner = jnp.where(first >= tied, 0, jnp.where(second >= tied, 1, jnp.where(third >= tied, 2, 3)))
     # Overwriting two bits moves a value by three units in its last place at most.
     bits = jnp.where(out <= tolerance, 0, out.view(jnp.int32) & ~3 | winner)
-    bits = checkpoint_name(_stored(bits), "kept")
+    bits = checkpoint_name(stored(bits), "kept")
     return bits.view(jnp.float32), bits
 
 
 def _pool_relu_backward(bits: jax.Array, grad: jax.Array) -> tuple[jax.Array, jax.Array, None]:
-    grad = only(grad, bits != 0)
-    corner = np.arange(4, dtype=np.int32).reshape(1, 2, 1, 2, 1, 1)
-    wide = grad[:, None, :, None]
-    won = (bits & 3)[:, None, :, None] == corner
-    spread = only(wide, won) if len(bits) == 1 else jnp.where(won, wide, 0)  # whichever XLA vectorises
+    grad = stored(only(grad, bits != 0))
+    rows = [jnp.stack([only(grad, bits & 3 == 2 * i + j) for j in range(2)], 2) for i in range(2)]
+    spread = jnp.stack(rows, 1)
     return spread, grad.sum((0, 1, 2)), None
 
 

@@ -14,9 +14,10 @@ import numpy as np
 from jax import lax
 
 from sarjax.ops import winograd
-from sarjax.ops.precision import matmul
+from sarjax.ops.products import in_current_precision, matmul
 
 _WINOGRAD_PIXELS = 512  # in a batch; below this, transforming the kernel costs more than it saves
+_SLICED_TAPS = 9  # a window of no more, on a map of no fewer, is cut out faster than it is gathered
 
 
 def convolve(x: jax.Array, kernel: jax.Array, stride: int = 1) -> jax.Array:
@@ -31,11 +32,12 @@ def _padding(size: tuple[int, ...]) -> list[tuple[int, int]]:
 
 
 def plain_convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+    x, kernel = in_current_precision(x, kernel)
     kernel, groups = (kernel[:, :, None], x.shape[3]) if kernel.ndim == 3 else (kernel, 1)
     layout = ("NHWC", "HWIO", "NHWC")
     return lax.conv_general_dilated(
         x, kernel, (stride, stride), _padding(kernel.shape[:2]), None, None, layout, groups
-    )
+    ).astype(jnp.float32)
 
 
 def fast_convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
@@ -65,15 +67,8 @@ def _gathered(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
 def _depthwise(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     """A sum of shifted maps predicts several times faster than `_gathered`, which is faster to train."""
-    _, height, width, _ = x.shape
-    size = kernel.shape[:2]
-    padded = jnp.pad(x, [(0, 0), *_padding(size), (0, 0)])
-    rows, columns = (range(live.start, live.stop) for live in _windows((height, width), size, stride).live)
-    terms = (
-        padded[:, i : i + height : stride, j : j + width : stride] * kernel[i, j].reshape(1, 1, 1, -1)
-        for i, j in product(rows, columns)
-    )
-    return reduce(jnp.add, terms)
+    maps = _under_taps(x, (x.shape[1:3], kernel.shape[:2], stride))
+    return reduce(jnp.add, (pixels * kernel[tap].reshape(1, 1, 1, -1) for tap, pixels in maps.items()))
 
 
 _depthwise.defvjp(
@@ -105,6 +100,14 @@ def _windows(shape: tuple[int, ...], size: tuple[int, ...], stride: int) -> _Win
     return _Windows(sources.shape[:2], live, flat.reshape(len(sources) * sources.shape[1], -1), readers)
 
 
+def _under_taps(x: jax.Array, geometry: Geometry) -> dict[tuple[int, int], jax.Array]:
+    """For each live tap of the kernel, the map of the pixels that it meets."""
+    (height, width), size, stride = geometry
+    padded = jnp.pad(x, [(0, 0), *_padding(size), (0, 0)])
+    taps = product(*(range(live.start, live.stop) for live in _windows(*geometry).live))
+    return {(i, j): padded[:, i : i + height : stride, j : j + width : stride] for i, j in taps}
+
+
 def _take(x: jax.Array, index: np.ndarray) -> jax.Array:
     """`x[:, index]` for (N, rows, C), where one past the last row gives zeros."""
     if np.array_equal(index.ravel(), np.arange(x.shape[1])):
@@ -117,7 +120,11 @@ def _take(x: jax.Array, index: np.ndarray) -> jax.Array:
 @partial(jax.custom_vjp, nondiff_argnums=(1,))
 def _gather(x: jax.Array, geometry: Geometry) -> jax.Array:
     """(N, H, W, C) to (N, outputs, taps, C)."""
-    return _take(x.reshape(len(x), -1, x.shape[3]), _windows(*geometry).sources)
+    windows = _windows(*geometry)
+    outputs, taps = windows.sources.shape
+    if not 1 < taps <= _SLICED_TAPS <= outputs:
+        return _take(x.reshape(len(x), -1, x.shape[3]), windows.sources)
+    return jnp.concatenate(list(_under_taps(x, geometry).values()), 3).reshape(len(x), outputs, taps, -1)
 
 
 def _gather_back(geometry: Geometry, _: None, grad: jax.Array) -> tuple[jax.Array]:

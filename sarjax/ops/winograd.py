@@ -12,8 +12,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sarjax.ops.precision import matmul
-
 
 def _evaluate(terms: int) -> np.ndarray:
     """Toom-Cook: a polynomial at infinity and at five points, which round less than the usual 0, ±1, ±2."""
@@ -35,7 +33,7 @@ def transform_kernel(kernel: jax.Array) -> jax.Array:
 def convolve_tiles(x: jax.Array, transformed_kernel: jax.Array) -> jax.Array:
     """Convolve (H, W, n, in), giving (4 rows of a tile, 4 columns, tiles × n, out)."""
     _, inputs, outputs = transformed_kernel.shape
-    product = matmul(_spectrum(x.reshape(*x.shape[:2], -1)).reshape(36, -1, inputs), transformed_kernel)
+    product = _spectrum(x.reshape(*x.shape[:2], -1)).reshape(36, -1, inputs) @ transformed_kernel
     return _outputs(product.reshape(6, 6, -1)).reshape(4, 4, -1, outputs)
 
 
@@ -55,7 +53,7 @@ def convolve_2x2(x: jax.Array, kernel: jax.Array) -> jax.Array:
     taps = np.array([[0, 1, 0], [0, -1, 1], [1, -1, 0]], "f")
     pixels = np.array([[1, 1], [0, 1], [1, 0]], "f")
     weights = (np.kron(taps, taps) @ kernel.reshape(9, -1)).reshape(9, *kernel.shape[2:])
-    products = matmul(jnp.einsum("tp,npc->tnc", np.kron(pixels, pixels), x.reshape(len(x), 4, -1)), weights)
+    products = jnp.einsum("tp,npc->tnc", np.kron(pixels, pixels), x.reshape(len(x), 4, -1)) @ weights
     sums = pixels[:, ::-1].T
     return jnp.einsum("pt,tnc->npc", np.kron(sums, sums), products).reshape(len(x), 2, 2, -1)
 

@@ -18,6 +18,7 @@ import optax
 from flax import nnx
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from sarjax.ops.compiling import jit
 from sarjax.training import step as pure
 from sarjax.training.plan import Plan, Step
 from sarjax.training.step import Arrays, Batch, Carry, Layout, Objective, Weights
@@ -82,18 +83,20 @@ class Batched:
         """In these lanes, the weights just validated become the best."""
         self._carry = self._carry._replace(best=_choose(better, self._carry.judged, self._carry.best))
 
-    def best_of(self, lane: int) -> Weights:
-        return jax.device_put(_lane(self._carry.best, lane))
+    def bests(self) -> list[Weights]:
+        return jax.device_put(_lanes(self._carry.best))
 
-    def carry_of(self, lane: int) -> Carry:
-        return _lane(self._carry, lane)
+    def carries(self) -> list[Carry]:
+        """Copies on the host, which later steps leave alone."""
+        return _lanes(self._carry)
 
     def resume(self, lane: int, carry: Carry) -> None:
         self._carry = jax.device_put(_set_lane(self._carry, lane, jax.device_get(carry)), self._whole)
 
 
-def _lane(tree: Any, lane: int) -> Any:
-    return jax.tree.map(lambda array: np.array(array[lane]), jax.device_get(tree))
+def _lanes(tree: Any) -> list[Any]:
+    arrays, structure = jax.tree.flatten(jax.device_get(tree))
+    return [jax.tree.unflatten(structure, map(np.array, lane)) for lane in zip(*arrays, strict=True)]
 
 
 @jax.jit
@@ -106,7 +109,7 @@ def _rows_of(data: Arrays, rows: jax.Array) -> Arrays:
     return tuple(array[rows] for array in data)
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
+@partial(jit, static_argnums=(0, 1, 2))
 def _start(layout: Layout, objective: Objective, averaged: bool, weights: Weights) -> Carry:
     return jax.vmap(partial(pure.start, layout, objective, averaged))(weights)
 
@@ -136,7 +139,7 @@ def _loop(step: Callable[..., Any], carried: Any, block: Any, count: jax.Array) 
     return jax.lax.fori_loop(0, count, body, (carried, jnp.zeros((BLOCK, lanes, 2))))
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2), donate_argnums=3)
+@partial(jit, static_argnums=(0, 1, 2), donate_argnums=3)
 def _train(layout: Layout, objective: Objective, whole: Any, carry: Carry, block: Any, count: Any) -> Any:
     def step(carry: Carry, batch: Batch, rate: jax.Array, blend: jax.Array) -> Any:
         grads, statistics, scores = pure.gradients(layout, objective, carry.state.weights, batch)
@@ -150,7 +153,7 @@ def _train(layout: Layout, objective: Objective, whole: Any, carry: Carry, block
     return jax.lax.with_sharding_constraint(after, whole) if whole else after
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jit, static_argnums=(0, 1))
 def _validate(layout: Layout, objective: Objective, weights: Weights, block: Any, count: Any) -> jax.Array:
     def step(weights: Weights, batch: Batch, *_: Any) -> Any:
         return weights, pure.evaluate(layout, objective, weights, batch)

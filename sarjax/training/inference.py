@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from flax import nnx
 
+from sarjax.ops.compiling import jit
 from sarjax.training.devices import Threads
 
 Forward = Callable[[Any, jax.Array], Any]  # (network, examples) to outputs; a module-level function
@@ -36,6 +37,6 @@ def infer(forward: Forward, network: nnx.Module, examples: np.ndarray) -> Any:
     return in_batches(partial(_forward, forward, structure, arrays), examples.astype(np.float32, copy=False))
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jit, static_argnums=(0, 1))
 def _forward(forward: Forward, structure: Any, arrays: list[Any], batch: jax.Array) -> Any:
     return forward(structure.unflatten(arrays), batch)

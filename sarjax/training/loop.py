@@ -11,10 +11,11 @@ import jax
 import numpy as np
 from flax import nnx
 
+from sarjax.ops.precision import in_precision
 from sarjax.state import State, as_tree, tree_arrays
 from sarjax.training.batched import Batched
 from sarjax.training.plan import Plan, Step, steps_over
-from sarjax.training.snapshots import Snapshots
+from sarjax.training.snapshots import Snapshots, SnapshotWriter
 from sarjax.training.step import Arrays, Carry, Objective, flatten
 from sarjax.training.stepwise import Stepwise
 
@@ -153,32 +154,46 @@ def train_runs(runs: Sequence[TrainingRun]) -> None:
     clock = saved = time.perf_counter()
     engine = make_engine(runs)
     for lane, run in enumerate(runs):
+        run.history = History()  # an earlier try may have run out of memory
+        run.diverged = False
         if run.monitor.snapshots and (snapshot := run.monitor.snapshots.latest()):
-            engine.resume(lane, Carry(*as_tree(snapshot.arrays, tuple(engine.carry_of(lane)))))
+            engine.resume(lane, Carry(*as_tree(snapshot.arrays, tuple(engine.carries()[lane]))))
             run.history = History(**snapshot.settings)
 
-    while going := [(lane, run) for lane, run in enumerate(runs) if run.going]:
-        training, validation = zip(*(run.next_epoch() for run in runs), strict=True)
-        trained, validated = engine.epoch(training, validation)
-        better = np.zeros(len(runs), bool)
-        for lane, run in going:
-            scores = _mean(trained[lane], training[lane]) | _mean(validated[lane], validation[lane], "val_")
-            better[lane] = run.record(scores, len(training[lane]))
-        engine.keep(better)
-        before = clock
-        clock = time.perf_counter()
-        unsaved = clock - saved
-        for lane, run in going:
-            if not run.diverged:
+    with SnapshotWriter() as writer:
+        while going := [(lane, run) for lane, run in enumerate(runs) if run.going]:
+            _epoch(engine, runs)
+            before = clock
+            clock = time.perf_counter()
+            going = [(lane, run) for lane, run in going if not run.diverged]
+            due = []
+            for lane, run in going:
                 run.history.seconds += clock - before
-                if (snapshots := run.monitor.snapshots) and unsaved >= snapshots.seconds:
-                    state = State(asdict(run.history), tree_arrays(tuple(engine.carry_of(lane))))
-                    snapshots.save(len(run.history.epochs) - 1, state)
-                    saved = time.perf_counter()
+                if (snapshots := run.monitor.snapshots) and clock - saved >= snapshots.seconds:
+                    due.append((lane, snapshots, asdict(run.history)))
+            if due:
+                carries = engine.carries()
+                writer.write(
+                    [(where, State(about, tree_arrays(tuple(carries[i])))) for i, where, about in due]
+                )
+                saved = time.perf_counter()
+            for _, run in going:
                 run.monitor.on_epoch(run.history)
 
+    for run, best in zip(runs, engine.bests(), strict=True):
+        nnx.update(run.network, nnx.state(engine.layout.merge(*best)))
+
+
+def _epoch(engine: Stepwise | Batched, runs: Sequence[TrainingRun]) -> None:
+    training, validation = zip(*(run.next_epoch() for run in runs), strict=True)
+    with in_precision(runs[0].plan.precision):
+        trained, validated = engine.epoch(training, validation)
+    better = np.zeros(len(runs), bool)
     for lane, run in enumerate(runs):
-        nnx.update(run.network, nnx.state(engine.layout.merge(*engine.best_of(lane))))
+        if run.going:
+            scores = _mean(trained[lane], training[lane]) | _mean(validated[lane], validation[lane], "val_")
+            better[lane] = run.record(scores, len(training[lane]))
+    engine.keep(better)
 
 
 def _mean(scores: np.ndarray, steps: Sequence[Step], prefix: str = "") -> dict[str, float]:

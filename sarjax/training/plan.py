@@ -42,6 +42,7 @@ class Plan:
     warmup_epochs: int | None = None  # if given, the rate rises this long, then falls to zero as a cosine
     whole_batches: bool = False  # drop each epoch's remainder, for a loss that cannot mask padding
     averaged: bool = False  # validate and keep a moving average of the weights, to calm tiny batches' noise
+    precision: str = "float32"  # of the products
 
     def epoch(self, rows: np.ndarray, epoch: int, seed: int) -> list[Step]:
         """One epoch's steps. They are drawn on the host, so every device and engine takes the same ones."""

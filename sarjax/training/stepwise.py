@@ -9,16 +9,15 @@ import numpy as np
 import optax
 from flax import nnx
 
+from sarjax.ops.compiling import jit
 from sarjax.training import step as pure
 from sarjax.training.devices import THREADS, Threads
 from sarjax.training.plan import Plan, Step
 from sarjax.training.step import Arrays, Batch, Carry, Layout, Objective, State, Weights
 
-# This level compiles a fifth sooner, and its code is as fast.
-_jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})
-_start = _jit(pure.start, static_argnums=(0, 1, 2))
-_evaluate = _jit(pure.evaluate, static_argnums=(0, 1))
-_blend = _jit(optax.incremental_update, donate_argnums=1)
+_start = jit(pure.start, static_argnums=(0, 1, 2))
+_evaluate = jit(pure.evaluate, static_argnums=(0, 1))
+_blend = jit(optax.incremental_update, donate_argnums=1)
 
 
 class Stepwise:
@@ -64,22 +63,22 @@ class Stepwise:
                 best=_blend(self._carry.judged, self._carry.best, np.float32(1))
             )
 
-    def best_of(self, lane: int) -> Weights:
-        return self._carry.best
+    def bests(self) -> list[Weights]:
+        return [self._carry.best]
 
-    def carry_of(self, lane: int) -> Carry:
-        return self._carry
+    def carries(self) -> list[Carry]:
+        return [jax.tree.map(np.array, self._carry)]
 
     def resume(self, lane: int, carry: Carry) -> None:
         self._carry = carry
 
 
-@partial(_jit, static_argnums=(0, 1), donate_argnums=4, keep_unused=True)
+@partial(jit, static_argnums=(0, 1), donate_argnums=4, keep_unused=True)
 def _gradients(layout: Layout, objective: Objective, weights: Weights, batch: Batch, space: Any) -> Any:
     return pure.gradients(layout, objective, weights, batch)
 
 
-@partial(_jit, static_argnums=(0, 1), donate_argnums=2)
+@partial(jit, static_argnums=(0, 1), donate_argnums=2)
 def _update(layout: Layout, objective: Objective, state: State, parts: Any, rate: Any) -> Any:
     """A call of its own, because XLA would copy any weights that it updated while gradients read them."""
     grads, scores = (jax.tree.map(lambda first, *rest: sum(rest, first), *each) for each in parts)

@@ -7,7 +7,8 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from sarjax.training.devices import Threads
-from sarjax.training.loop import TRAINER, TrainingRun, train_runs
+from sarjax.training.grouping import train_like_runs
+from sarjax.training.loop import TRAINER, TrainingRun
 
 T = TypeVar("T")
 
@@ -15,7 +16,9 @@ T = TypeVar("T")
 def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
     """Call each job in a thread of its own.
 
-    A job that reaches its training waits there for the others. Runs of one kind then train as one program.
+    A job that reaches its training waits there for the others. Runs of one kind then train as one program,
+    where that pays.
+
     """
     arrivals: SimpleQueue[tuple[TrainingRun, Future[None]] | None] = SimpleQueue()
 
@@ -45,11 +48,8 @@ def _train_by_kind(waiting: Sequence[tuple[TrainingRun, Future[None]]]) -> None:
     for run, trained in waiting:
         kinds[run.kind].append((run, trained))
     for members in kinds.values():
-        try:
-            train_runs([run for run, _ in members])
-        except BaseException as error:  # each job raises it, so that none is left waiting
-            for _, trained in members:
+        for (_, trained), error in zip(members, train_like_runs([run for run, _ in members]), strict=True):
+            if error:
                 trained.set_exception(error)
-        else:
-            for _, trained in members:
+            else:
                 trained.set_result(None)

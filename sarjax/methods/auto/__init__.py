@@ -10,6 +10,7 @@ from sarjax.matching.spreading import spread_over
 from sarjax.matching.upright import upright
 from sarjax.methods.auto.chained import ChainedEncoder, mixed_pool, mixes
 from sarjax.methods.auto.config import AutoConfig
+from sarjax.methods.auto.contrastive import plan_of
 from sarjax.methods.auto.describer import Describer
 from sarjax.methods.auto.inspection import suits_chain
 from sarjax.methods.auto.ridge import RidgeEncoder
@@ -43,9 +44,11 @@ class Auto(Method):
     checksum : str
         Of the backbone's files. Left out, it is worked out, which downloads them if need be.
     chain : Chain
-        What it uses where there are chains, but for its epochs.
+        What it uses where there are chains, but for its epochs and precision.
     tuning : AutoConfig
         The rest.
+    precision : "float32" or "bfloat16"
+        Of the products in training, and in a backbone.
     """
 
     epochs: int = 30
@@ -53,6 +56,7 @@ class Auto(Method):
     checksum: str = ""
     chain: Chain = field(default_factory=Chain)
     tuning: AutoConfig = field(default_factory=AutoConfig)
+    precision: str = "float32"
 
     name = "auto"
     takes = SATELLITE_VIEW
@@ -61,7 +65,7 @@ class Auto(Method):
     best_head = READOUT
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "chain", replace(self.chain, epochs=self.epochs))
+        object.__setattr__(self, "chain", replace(self.chain, epochs=self.epochs, precision=self.precision))
         if self.backbone is not None:
             object.__setattr__(self, "backbone", str(self.backbone))
             object.__setattr__(self, "checksum", self.checksum or backbones.checksum(self.backbone))
@@ -110,9 +114,14 @@ class Auto(Method):
 
     def describe(self, task: Task) -> tuple[Describer, np.ndarray, History]:
         """What it learns of a pool with no chains, the pool's features, and the training."""
-        backbone = None if self.backbone is None else Pretrained(self.backbone, checksum=self.checksum)
-        key = (self.epochs, self.tuning, backbone, task.seed)
-        return task.pool.remembered(key, lambda: Describer.fit(task, self.epochs, self.tuning, backbone))
+        backbone = (
+            None
+            if self.backbone is None
+            else Pretrained(self.backbone, checksum=self.checksum, precision=self.precision)
+        )
+        plan = plan_of(self.epochs, self.precision, self.tuning)
+        key = (plan, self.tuning, backbone, task.seed)
+        return task.pool.remembered(key, lambda: Describer.fit(task, plan, self.tuning, backbone))
 
     def _fit_ridge(self, task: Task) -> RidgeEncoder:
         describer, features, history = self.describe(task)

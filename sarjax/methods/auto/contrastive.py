@@ -60,8 +60,19 @@ class Contrastive(Objective):
         return optax.adamw(learning_rate, weight_decay=self.config.weight_decay)
 
 
+def plan_of(epochs: int, precision: str, config: AutoConfig) -> Plan:
+    return Plan(
+        epochs,
+        config.batch_size,
+        config.learning_rate,
+        warmup_epochs=epochs // 10,
+        whole_batches=True,
+        precision=precision,
+    )
+
+
 def pretrain(
-    images: np.ndarray, objects: bool, epochs: int, config: AutoConfig, seed: int, monitor: Monitor
+    images: np.ndarray, objects: bool, plan: Plan, config: AutoConfig, seed: int, monitor: Monitor
 ) -> tuple[TextureCnn, History]:
     """Train on up to an epoch's worth of (N, H, H) stretched images."""
     if objects:  # looks at the ground about them would teach nothing of them
@@ -70,9 +81,6 @@ def pretrain(
     count = max(config.batch_size, min(config.epoch, config.most_repeats * len(images)))
     rows = np.resize(np.arange(len(images), dtype=np.int32), count)
     network = TextureCnn(rngs=nnx.Rngs(seed))
-    plan = Plan(
-        epochs, config.batch_size, config.learning_rate, warmup_epochs=epochs // 10, whole_batches=True
-    )
     history = train(
         network, Contrastive(config), (images[rows], rows), np.zeros(count, bool), plan, seed, monitor
     )

@@ -17,10 +17,12 @@ from sarjax.methods.auto.inspection import has_objects
 from sarjax.methods.base import Encoder, Task
 from sarjax.methods.pretrained import Pretrained
 from sarjax.models.texture_cnn import TextureCnn
+from sarjax.ops.compiling import jit
 from sarjax.state import Arrays, State, filled, nested, network_arrays, part
 from sarjax.stretch import Stretch
 from sarjax.training.inference import in_batches
 from sarjax.training.loop import History
+from sarjax.training.plan import Plan
 
 BATCH_PIXELS = 2**15  # in a batch of images, which then stays in a CPU's cache
 ALL_BANDS = -1
@@ -42,7 +44,7 @@ class Describer:
 
     @classmethod
     def fit(
-        cls, task: Task, epochs: int, config: AutoConfig, backbone: Pretrained | None
+        cls, task: Task, plan: Plan, config: AutoConfig, backbone: Pretrained | None
     ) -> tuple["Describer", np.ndarray, History]:
         """With the pool's features. Labels play no part, so the work is done once for a pool and a seed."""
         pool = task.pool
@@ -57,12 +59,12 @@ class Describer:
                 partial(_stretched, stretch), pool.pixels[: config.epoch // pool.pixels.shape[3]]
             )
             images = images.reshape(-1, blank.side, blank.side)
-            network, history = pretrain(images, objects, epochs, config, task.seed, task.monitor)
+            network, history = pretrain(images, objects, plan, config, task.seed, task.monitor)
             return nested(
                 network=network_arrays(network), blocks=replace(blank, network=network)._own(pool.pixels)
             )
 
-        learnt = pool.learnt("auto", (epochs, config, task.seed), learn)
+        learnt = pool.learnt("auto", (plan, config, task.seed), learn)
         describer = replace(blank, network=filled(blank.network, part(learnt, "network")))
         blocks = part(learnt, "blocks")
         if backbone:
@@ -140,7 +142,7 @@ class Describer:
         settings, arrays = state
         backbone = None
         if stored := settings.get("backbone"):
-            backbone = Pretrained(**stored["method"]).restore(
+            backbone = Pretrained(**{"precision": "float32"} | stored["method"]).restore(
                 State(stored["network"], part(arrays, "backbone"))
             )
         return cls(
@@ -170,7 +172,7 @@ def _stretched(stretch: Stretch, pixels: jax.Array) -> jax.Array:
     return stretch(pixels).reshape(len(pixels), -1, *pixels.shape[1:3])
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jit, static_argnums=0)
 def _blocks(objects: bool, network: TextureCnn, stretch: Stretch, pixels: jax.Array) -> dict[str, jax.Array]:
     """Each kind's (N, bands, features)."""
     count, side, _, bands = pixels.shape

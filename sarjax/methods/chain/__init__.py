@@ -40,6 +40,8 @@ class Chain(Method):
         The looks at each chip that the network learns from.
     tuning : ChainConfig
         The rest.
+    precision : "float32" or "bfloat16"
+        Of the products in training.
     """
 
     epochs: int = 30
@@ -48,6 +50,7 @@ class Chain(Method):
     matching: MatchConfig = field(default_factory=MatchConfig)
     augment: AugmentConfig = field(default_factory=AugmentConfig)
     tuning: ChainConfig = field(default_factory=ChainConfig)
+    precision: str = "float32"
 
     name = "chain"
     best_head = READOUT
@@ -65,7 +68,13 @@ class Chain(Method):
 
         cnn = ChainCnn(WINDOW, classes, rngs=nnx.Rngs(task.seed))
         data = student.examples(chips, spread.labels, framing, self.tuning.shortest_epoch)
-        plan = Plan(self.epochs, self.batch_size, self.learning_rate, warmup_epochs=self.epochs // 10)
+        plan = Plan(
+            self.epochs,
+            self.batch_size,
+            self.learning_rate,
+            warmup_epochs=self.epochs // 10,
+            precision=self.precision,
+        )
         objective = student.Student(links.range_axis, self.matching, self.augment, self.tuning)
         history = train(cnn, objective, data, np.zeros(len(data[0]), bool), plan, task.seed, task.monitor)
 
@@ -81,10 +90,11 @@ class Chain(Method):
         )
         if shadows or spread.chained:
             encoder.usual_turn = int(np.bincount(turns).argmax())
+        if spread.chained:
+            encoder.variants = Variants.of(exemplars, images, links.range_axis)
         encoder.silence_if_wrong(images, spread.labels)
         encoder.calibrate(images, links, spread, task)
         if spread.chained:
-            encoder.variants = Variants.of(exemplars, images, links.range_axis)
             reached = np.bincount(spread.labels + 1, minlength=classes + 1)[1:].tolist()
             unreached = [(_best_linked(links, rows, self.matching), len(rows)) for rows in spread.unlabelled]
             encoder.findings = Findings(spread.outvoted, reached, unreached)

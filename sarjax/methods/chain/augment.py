@@ -13,9 +13,6 @@ from sarjax.methods.chain.config import AugmentConfig
 OBJECT_RIM = 2  # pixels, as a Gaussian's deviation, that stay with the object on new ground
 SHADOW_REACH = 6  # the same, for how near to the object a shadow is
 SCATTERER = 1.5  # the same, for what fades as one
-DECK_DEPTH = 7  # pixels behind a bright edge that are taken for the object's top
-HALF_LENGTH = 10  # pixels, of a typical object
-PATCHES = 4  # of speckle, for each look
 
 # Rayleigh speckle, a little oversampled as in real chips. Patches of one field cost less than fresh draws.
 _FIELD = 256
@@ -23,7 +20,6 @@ _white = np.random.default_rng(0).normal(size=(2, _FIELD, _FIELD))
 for _axis in (1, 2):
     _white = _white + 0.6 * (np.roll(_white, 1, _axis) + np.roll(_white, -1, _axis))
 _SPECKLE = (np.hypot(*_white) / np.sqrt(2 * _white.var())).astype(np.float32)
-_BEHIND = np.tri(WINDOW, k=DECK_DEPTH, dtype=np.float32) - np.tri(WINDOW, k=-1, dtype=np.float32)
 
 
 def augment(
@@ -36,20 +32,14 @@ def augment(
 ) -> jax.Array:
     """What `centred` might give for another chip of the object in this `relative_amplitude` image."""
     bounds = asdict(config)
-    draws = jax.random.uniform(key, (len(bounds) + 2 * PATCHES,))
+    draws = jax.random.uniform(key, (len(bounds) + 6,))
     drawn = {name: low + (high - low) * draws[i] for i, (name, (low, high)) in enumerate(bounds.items())}
-    corners = (draws[len(bounds) :].reshape(PATCHES, 2) * (_FIELD - WINDOW)).astype(jnp.int32)
-    ground, speckle, fading, deck = (jax.lax.dynamic_slice(_SPECKLE, at, (WINDOW, WINDOW)) for at in corners)
+    corners = (draws[-6:].reshape(3, 2) * (_FIELD - WINDOW)).astype(jnp.int32)
+    ground, speckle, fading = (jax.lax.dynamic_slice(_SPECKLE, at, (WINDOW, WINDOW)) for at in corners)
 
     grid = np.mgrid[:WINDOW, :WINDOW].astype(np.float32) - (WINDOW - 1) / 2
     along = grid[range_axis] / drawn["stretch"] + drawn["row"]
     across = grid[1 - range_axis] * jnp.where(drawn["mirror"] < 0, -1, 1) + drawn["column"]
-    # What is left of an object that is partly hidden would be centred anew.
-    heading = jnp.cos(drawn["heading"]), jnp.sin(drawn["heading"])
-    moved = jnp.maximum(HALF_LENGTH - drawn["edge"], 0) / 3
-    along -= moved * heading[0]
-    across -= moved * heading[1]
-    in_sight = along * heading[0] + across * heading[1] < drawn["edge"]
     cos = jnp.cos(drawn["turn"])
     sin = jnp.sin(drawn["turn"])
     offsets = (cos * along - sin * across, sin * along + cos * across)[:: 1 - 2 * range_axis]
@@ -62,11 +52,6 @@ def augment(
     on_object = jnp.minimum(1, 4 * smooth(bright, OBJECT_RIM))
     in_shadow = (level < 0) & (smooth(bright, SHADOW_REACH) > drawn["shadow_cut"])
     kept = jnp.where(in_shadow | (drawn["new_ground"] > 0), 1, on_object)
-    kept *= in_sight | (on_object < 0.2)
     gain = drawn["gain"] + drawn["fading"] * (smooth(fading, SCATTERER) - _SPECKLE.mean())
     image *= jnp.exp(gain * jnp.clip(level, 0, 1)) * (1 + drawn["speckle"] * (speckle / _SPECKLE.mean() - 1))
-    intensity = kept * image**2 + (1 - kept) * ground**2
-
-    top = smooth(jnp.minimum(1, bright @ _BEHIND.T if range_axis else _BEHIND @ bright), sigma=1)
-    intensity += jnp.square(jnp.maximum(drawn["deck"], 0) * top * in_sight * deck)
-    return logarithm(jnp.sqrt(intensity), matching)
+    return logarithm(jnp.sqrt(kept * image**2 + (1 - kept) * ground**2), matching)

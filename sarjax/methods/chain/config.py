@@ -1,6 +1,5 @@
 """The tuned settings that only `chain` has. docs/chain.md says how they were chosen."""
 
-import math
 from dataclasses import dataclass
 
 Range = tuple[float, float]
@@ -11,7 +10,7 @@ class AugmentConfig:
     """Each is drawn uniformly between its bounds, for each look at a chip."""
 
     turn: Range = (-0.17, 0.17)  # radians
-    stretch: Range = (0.8, 1.15)  # along range, as a change of depression does
+    stretch: Range = (0.88, 1.18)  # along range, as a change of depression does
     row: Range = (-2.0, 2.0)  # pixels off centre
     column: Range = (-2.0, 2.0)
     mirror: Range = (-0.25, 0.75)  # when negative
@@ -20,9 +19,6 @@ class AugmentConfig:
     gain: Range = (-0.5, 0.5)  # of the object over its ground, in nepers
     speckle: Range = (0.0, 0.5)  # the share of fresh speckle
     fading: Range = (0.0, 1.5)  # of whole scatterers
-    deck: Range = (-1.0, 3.0)  # when positive, the amplitude of a top that a steeper look would light
-    heading: Range = (0.0, 2 * math.pi)  # of the side from which the object may be hidden,
-    edge: Range = (0.0, 50.0)  # beyond this many pixels from its centre
 
 
 @dataclass(frozen=True)
@@ -33,10 +29,10 @@ class ChainConfig:
     shortest_epoch: int = 512  # examples; a smaller pool is repeated
 
     # Joining the network's answer with the second opinion.
-    sure: float = 0.9  # above this probability, the network needs no second opinion
+    sure: float = 0.94  # above this probability, the network needs no second opinion
     sure_weight: float = 2.0  # multiplies its log-odds then, and so stands in for that opinion's agreement
     match_weight: float = 40.0  # log-odds for each unit of correlation
-    variant_weight: float = 200.0  # the same for variants, which a pool with chains has
+    variant_weight: float = 250.0  # the same for variants, which a pool with chains has
     outline_weight: float = 10.0  # log-odds for each unit of the ridge regression, in a pool with no chains
     outline_ridge: float = 0.5  # its penalty, in units of the images' mean squared length
     usual_temperature: float = 13.5  # with no chains and no label to spare; it suited airliners

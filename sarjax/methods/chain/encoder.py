@@ -53,17 +53,18 @@ class ChainEncoder(Encoder):
         return upright(pool.in_paper_view, self.exemplars.gallery.config).turns
 
     def _logits(self, images: np.ndarray, matches: Matches | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Centred images' log-odds and embeddings. Give their `matches`, if those are at hand."""
+        """Centred images' log-odds and embeddings. For images from the pool, give their `matches`."""
         logits, embeddings = infer(forward, self.cnn, images)
         unsure = (logits.max(1) < np.log(self.tuning.sure)) | (not self.cascade)
         logits[~unsure] *= self.tuning.sure_weight
-        if unsure.any() and self.variants:
-            found = self.variants.match(images[unsure])
-            logits[unsure] += self.tuning.variant_weight * found.by_class(logits.shape[1])
-        elif unsure.any():
+        if unsure.any():
             found = matches.rows(unsure) if matches else self.exemplars.match(images[unsure])
-            logits[unsure] += self.tuning.match_weight * found.by_class(logits.shape[1])
+            matched = found.by_class(logits.shape[1])
+            logits[unsure] += self.tuning.match_weight * matched
             logits[unsure] += self.tuning.outline_weight * self.outline(images[unsure])
+            if self.variants:  # a chip of the pool would find its own, so its matches stand in
+                varied = matched if matches else self.variants.by_class(images[unsure])
+                logits[unsure] += self.tuning.variant_weight * varied
         return logits, embeddings
 
     def silence_if_wrong(self, images: np.ndarray, labels: np.ndarray) -> None:
