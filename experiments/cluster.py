@@ -36,7 +36,7 @@ class ClusterWorkers:
             try:
                 with replacing(self._chips, "wb") as file:
                     arrays = {field.name: getattr(chips, field.name) for field in fields(chips)}
-                    arrays["groups"] = np.arange(len(chips)) if chips.groups is None else chips.groups
+                    arrays = {name: values for name, values in arrays.items() if values is not None}
                     arrays["views"] = np.array(list(chips.views), str)  # their names; their pixels follow
                     np.savez(file, *chips.views.values(), **arrays)
                 if not self._client.nthreads():
@@ -73,7 +73,8 @@ def _ready(chips: Path, version: str) -> int:
 def _read_chips(path: Path) -> Chips:
     with np.load(path) as stored:
         views = {str(name): stored[f"arr_{i}"] for i, name in enumerate(stored["views"])}
-        chips = replace(Chips(**{field.name: stored[field.name] for field in fields(Chips)}), views=views)
+        known = {field.name: stored[field.name] for field in fields(Chips) if field.name in stored}
+        chips = replace(Chips(**known), views=views)
     return replace(chips, classes=tuple(map(str, chips.classes)), simulated=bool(chips.simulated))
 
 

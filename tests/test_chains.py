@@ -117,7 +117,7 @@ def test_registration_ignores_gain_position_and_the_power_of_the_scale():
 
 def test_correlation_is_the_best_over_shifts_at_each_turn():
     images = centred_images(PIXELS[:2], Framing(2.0))
-    detail = np.asarray(jax.vmap(lambda image: gallery._detail(CONFIG, image))(images))
+    detail = np.asarray(jax.vmap(lambda image: gallery.detail(CONFIG, image))(images))
     turned = ndimage.rotate(detail[0], -10, reshape=False, order=1, mode="nearest")
     expected = max(
         np.corrcoef(turned[i : i + 48, j : j + 48].ravel(), detail[1, 4:52, 4:52].ravel())[0, 1]

@@ -178,5 +178,5 @@ def test_a_gpus_mixed_products_have_float32_gradients(monkeypatch):
         traced = jax.jit(jax.grad(lambda network, x: network(x).sum())).trace(
             network, np.ones((2, 8, 8, 2), "f")
         )
-    assert "bf16" in traced.lower(lowering_platforms=["cuda"]).as_text()
+    assert "bf16" in traced.lower(lowering_platforms=("cuda",)).as_text()
     assert {leaf.dtype for leaf in jax.tree.leaves(traced.out_info)} == {np.dtype("float32")}

@@ -109,9 +109,9 @@ def test_a_comparison_has_a_row_a_method_and_the_best_in_bold(tmp_path):
     columns = {f"{n}-shot": rows(a_b=[0.5, 0.7], c=[0.1 * n] * 2) for n in range(1, 8)}
     comparison("t", "Accuracy", columns, "accuracy").save(tmp_path, "a set")
     lines = (tmp_path / "t.tex").read_text().splitlines()
-    assert lines[2:5] == [r"\toprule", r"method & 1-shot & 2-shot & 3-shot & 4-shot & 5-shot \\", r"\midrule"]
+    assert lines[2:5] == [r"\toprule", r"method & 1-shot & 2-shot & 3-shot & 4-shot \\", r"\midrule"]
     assert lines[-4:-1] == [
-        r"a\_b & \textbf{60.00 \textpm{} 14.14} & 60.00 \textpm{} 14.14 \\",
-        r"c & \textbf{60.00 \textpm{} 0.00} & \textbf{70.00 \textpm{} 0.00} \\",
+        r"a\_b & \textbf{60.00 \textpm{} 14.14} & \textbf{60.00 \textpm{} 14.14} & 60.00 \textpm{} 14.14 \\",
+        r"c & 50.00 \textpm{} 0.00 & \textbf{60.00 \textpm{} 0.00} & \textbf{70.00 \textpm{} 0.00} \\",
         r"\bottomrule",
     ]

@@ -152,7 +152,7 @@ def test_runs_in_one_program_resume_from_different_epochs(tmp_path):
     ]
     for run, outcome in zip(runs, in_one_program(runs, monitors), strict=True):
         assert_same_training(outcome, fit(**run))
-    assert len(seen[0]) + len(seen[1]) == (8 + 4) - (3 + 2) and (len(seen[2]), len(seen[3])) == (7, 8)
+    assert len(seen[0]) + len(seen[1]) == (8 + 4) - (3 + 3) and (len(seen[2]), len(seen[3])) == (7, 8)
 
 
 def test_a_small_pool_spares_no_chip():

@@ -293,7 +293,7 @@ def test_a_cache_that_is_damaged_or_cannot_be_made_stops_nothing(tmp_path):
 
 def test_a_damaged_built_data_set_is_built_again(tmp_path, monkeypatch):
     simulated = pytest.importorskip("data_builder.simulated")
-    monkeypatch.setattr(simulated.Simulated, "COUNTS", {"a": (2, 1), "b": (2, 1)})
+    monkeypatch.setattr(simulated.Simulated, "COUNTS", {"simulated_0": (2, 1), "simulated_1": (2, 1)})
     monkeypatch.setenv("SARJAX_CACHE", str(tmp_path))
     first, _ = data_builder.load("simulated")
     for pattern in ("dataset_info.json", "*train.array_record*"):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from data_builder.files import write_csv, write_text
 
-COLUMNS_ON_A_PAGE = 5  # of figures with their deviations
+COLUMNS_ON_A_PAGE = 4  # of figures with their deviations
 
 
 class Table(NamedTuple):

@@ -29,10 +29,15 @@ class ChainConfig:
     shortest_epoch: int = 512  # examples; a smaller pool is repeated
 
     # Joining the network's answer with the second opinion.
-    sure: float = 0.94  # above this probability, the network needs no second opinion
+    sure: float = 0.9  # above this probability, the network needs no second opinion
     sure_weight: float = 2.0  # multiplies its log-odds then, and so stands in for that opinion's agreement
     match_weight: float = 40.0  # log-odds for each unit of correlation
-    variant_weight: float = 250.0  # the same for variants, which a pool with chains has
     outline_weight: float = 10.0  # log-odds for each unit of the ridge regression, in a pool with no chains
     outline_ridge: float = 0.5  # its penalty, in units of the images' mean squared length
     usual_temperature: float = 13.5  # with no chains and no label to spare; it suited airliners
+
+    # Joining those with the variants' opinion, in a pool with chains.
+    sure_with_variants: float = 0.94  # in place of `sure`, since there is then more to gain
+    familiar: float = 90.0  # the percentile of the pool's novelty above which variants are asked
+    variant_weight: float = 100.0  # log-odds for each unit of that correlation,
+    others_weight: float = 0.3  # and what the other opinions then count for

@@ -39,6 +39,7 @@ class ChainEncoder(Encoder):
     )
     usual_turn: int | None = None  # that made its pool upright; None if chips are to stay as they lie
     variants: Variants | None = None  # of the exemplars, in a pool with chains
+    familiar_below: float = 0.0  # the novelty under which a chip has no need of them
 
     def _encode(self, pixels: np.ndarray) -> Encoding:
         images = self.exemplars.centre(pixels)
@@ -55,16 +56,18 @@ class ChainEncoder(Encoder):
     def _logits(self, images: np.ndarray, matches: Matches | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Centred images' log-odds and embeddings. For images from the pool, give their `matches`."""
         logits, embeddings = infer(forward, self.cnn, images)
-        unsure = (logits.max(1) < np.log(self.tuning.sure)) | (not self.cascade)
-        logits[~unsure] *= self.tuning.sure_weight
-        if unsure.any():
-            found = matches.rows(unsure) if matches else self.exemplars.match(images[unsure])
-            matched = found.by_class(logits.shape[1])
-            logits[unsure] += self.tuning.match_weight * matched
-            logits[unsure] += self.tuning.outline_weight * self.outline(images[unsure])
-            if self.variants:  # a chip of the pool would find its own, so its matches stand in
-                varied = matched if matches else self.variants.by_class(images[unsure])
-                logits[unsure] += self.tuning.variant_weight * varied
+        tuning = self.tuning
+        sure = tuning.sure_with_variants if self.variants else tuning.sure
+        is_unsure = (logits.max(1) < np.log(sure)) | (not self.cascade)
+        logits[~is_unsure] *= tuning.sure_weight
+        if not len(unsure := np.flatnonzero(is_unsure)):
+            return logits, embeddings
+        found = matches.rows(unsure) if matches else self.exemplars.match(images[unsure])
+        logits[unsure] += tuning.match_weight * found.by_class(logits.shape[1])
+        logits[unsure] += tuning.outline_weight * self.outline(images[unsure])
+        if self.variants and not matches and len(strange := unsure[found.novelty > self.familiar_below]):
+            logits[strange] *= tuning.others_weight
+            logits[strange] += tuning.variant_weight * self.variants.by_class(images[strange])
         return logits, embeddings
 
     def silence_if_wrong(self, images: np.ndarray, labels: np.ndarray) -> None:
@@ -85,7 +88,9 @@ class ChainEncoder(Encoder):
             predicted = np.where(predicted == spread.labels[rows], spread.found, -1)
         self.estimate = task.estimate(predicted, rows)
 
-        logits, _ = self._logits(images[:most], self.exemplars.match(images[:most], links.background[:most]))
+        matches = self.exemplars.match(images[:most], links.background[:most])
+        self.familiar_below = float(np.percentile(matches.novelty, self.tuning.familiar))
+        logits, _ = self._logits(images[:most], matches)
         if self.estimate:
             self.temperature = calibration.temperature_for(logits, self.estimate.confidence(task.classes))
         elif (
@@ -109,6 +114,7 @@ class ChainEncoder(Encoder):
             "standardises": self.cnn.standardises,
             "cascade": self.cascade,
             "usual_turn": self.usual_turn,
+            "familiar_below": self.familiar_below,
         }
         return State(settings, parts | {name: np.array(number) for name, number in numbers.items()})
 
@@ -131,6 +137,7 @@ class ChainEncoder(Encoder):
             temperature=float(arrays["temperature"]),
             reliability=float(arrays["reliability"]),
             usual_turn=settings.get("usual_turn"),
+            familiar_below=settings.get("familiar_below", 0.0),
             method=method,
         )
 
