@@ -22,7 +22,7 @@ OFFLINE = [
     "--disable-quic",
 ]
 CLASSES = ["<img src=x onerror=alert(1)>", "=2+2", "camión"]
-LONG = 180_000  # milliseconds, for work that trains a network
+LONG = 600_000  # milliseconds, for work that trains a network
 expect.set_options(timeout=30_000)
 
 
@@ -136,12 +136,26 @@ def test_finishing_gives_the_model_of_fit(chips, tmp_path):
             np.testing.assert_allclose(ours[name], fits[name], atol=1e-4)
 
 
+def balanced_accuracy_after(answers, train, test, folder):
+    """Answering from the class folders' truth, and then finishing."""
+    with labelling(train, f"--labels={folder}/labels.csv") as page:
+        answer(page, answers, lambda name: name.split("/")[0])
+        press(page, "f", "Enter")
+        expect(page.locator("#outcome")).to_contain_text("labels-predictions.csv", timeout=LONG)
+    assert main(["evaluate", f"{folder}/labels.model", str(test), f"--out={folder}"]) == 0
+    return json.loads((folder / "metrics.json").read_text())["balanced_accuracy"]
+
+
 @pytest.mark.slow
 def test_80_answers_classify_land_cover(real_data, tmp_path):
     land = real_data / "landcover"
-    with labelling(land / "train", f"--labels={tmp_path}/labels.csv") as page:
-        answer(page, 80, lambda name: name.split("/")[0])
-        press(page, "f", "Enter")
-        expect(page.locator("#outcome")).to_contain_text("labels-predictions.csv", timeout=LONG)
-    assert main(["evaluate", f"{tmp_path}/labels.model", f"{land}/test", f"--out={tmp_path}"]) == 0
-    assert json.loads((tmp_path / "metrics.json").read_text())["balanced_accuracy"] > 0.75
+    assert balanced_accuracy_after(80, land / "train", land / "test", tmp_path) > 0.75
+
+
+@pytest.mark.slow
+def test_15_answers_classify_mstar(real_data, tmp_path):
+    mstar = pytest.importorskip("data_builder.mstar")
+    for source in mstar.MstarSoc(source_dir=real_data / "mstar").sources:
+        (folder := tmp_path / source.split / source.label).mkdir(parents=True, exist_ok=True)
+        shutil.copy(source.path, folder)
+    assert balanced_accuracy_after(15, tmp_path / "train", tmp_path / "test", tmp_path) > 0.99

@@ -111,7 +111,7 @@ def test_a_comparison_has_a_row_a_method_and_the_best_in_bold(tmp_path):
     lines = (tmp_path / "t.tex").read_text().splitlines()
     assert lines[2:5] == [r"\toprule", r"method & 1-shot & 2-shot & 3-shot & 4-shot \\", r"\midrule"]
     assert lines[-4:-1] == [
-        r"a\_b & \textbf{60.00 \textpm{} 14.14} & \textbf{60.00 \textpm{} 14.14} & 60.00 \textpm{} 14.14 \\",
-        r"c & 50.00 \textpm{} 0.00 & \textbf{60.00 \textpm{} 0.00} & \textbf{70.00 \textpm{} 0.00} \\",
+        r"a\_b & \textbf{60.00 $\pm$ 14.14} & \textbf{60.00 $\pm$ 14.14} & 60.00 $\pm$ 14.14 \\",
+        r"c & 50.00 $\pm$ 0.00 & \textbf{60.00 $\pm$ 0.00} & \textbf{70.00 $\pm$ 0.00} \\",
         r"\bottomrule",
     ]

@@ -12,9 +12,9 @@ from sarjax.classifier import gain, novelty
 from sarjax.classifier.calibrated import SPARE_CHIPS, Classifier, Evidence
 from sarjax.classifier.head import HeadChoice
 from sarjax.classifier.model import EncoderModel, Model
-from sarjax.heads import HeadName, resolve_head
 from sarjax.methods import Encoding, Method, make_method
-from sarjax.methods.base import Findings, Task
+from sarjax.methods.base import READOUT, Findings, Task
+from sarjax.plugins import Plugin
 from sarjax.pool import Pool
 from sarjax.state import nested
 from sarjax.training.loop import Monitor
@@ -22,16 +22,20 @@ from sarjax.training.loop import Monitor
 
 def choose(
     method: Any, head: Any, epochs: int | None, backbone: Any = None, precision: str | None = None
-) -> tuple[Method, HeadName]:
+) -> tuple[Method, str | Plugin]:
     """Check a user's choices. No head means the method's best."""
     if epochs is not None and epochs < 1:
         raise ValueError(f"epochs must be at least 1, not {epochs}")
     chosen = make_method(method, epochs=epochs, backbone=backbone, precision=precision)
     if backbone is not None and "backbone" not in chosen.columns():
         raise ValueError(f"a backbone is for the methods auto and pretrained, and not for {chosen.name}")
-    resolved = resolve_head(chosen.best_head if head is None else head)
-    chosen.check_head(resolved)
-    return chosen, resolved
+    head = chosen.best_head if head is None else head
+    if head != READOUT:
+        from sarjax.heads import resolve_head  # scikit-learn is slow to import, and a readout needs none
+
+        head = resolve_head(head)
+    chosen.check_head(head)
+    return chosen, head
 
 
 def fit_encoder_model(chips: TrainingSet, method: Method, seed: int, cache: Path | None) -> EncoderModel:
@@ -41,7 +45,7 @@ def fit_encoder_model(chips: TrainingSet, method: Method, seed: int, cache: Path
 def fit_model(
     chips: TrainingSet,
     method: Method,
-    head: HeadName,
+    head: str | Plugin,
     seed: int,
     cache: Path | None,
     monitor: Monitor,

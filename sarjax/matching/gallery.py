@@ -12,6 +12,7 @@ from jax import lax
 
 from sarjax.matching.config import MatchConfig
 from sarjax.matching.registration import WINDOW, Framing, centred, smooth
+from sarjax.ops.compiling import jit
 from sarjax.training.inference import in_batches
 
 SHIFT = 2  # pixels searched each way, after centring
@@ -26,7 +27,7 @@ def centred_images(chips: np.ndarray, framing: Framing) -> np.ndarray:
     return in_batches(partial(_centred_images, framing), chips)
 
 
-@jax.jit
+@jit
 def _centred_images(framing: Framing, chips: jax.Array) -> jax.Array:
     return jax.vmap(lambda chip: centred(chip, framing, CENTRED_SIDE))(chips)
 
@@ -86,7 +87,7 @@ def detail(config: MatchConfig, image: jax.Array) -> jax.Array:
     return smooth(image, config.speckle_blur) - config.outline_share * smooth(image, config.outline_blur)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jit, static_argnums=0)
 def _describe(config: MatchConfig, images: jax.Array) -> tuple[jax.Array, jax.Array]:
     fine = jax.vmap(partial(detail, config))(images)[:, MARGIN:-MARGIN, MARGIN:-MARGIN].reshape(
         len(images), -1
@@ -94,14 +95,14 @@ def _describe(config: MatchConfig, images: jax.Array) -> tuple[jax.Array, jax.Ar
     return coarse(config, images)[:, 0], unit(fine - fine.mean(1, keepdims=True))
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jit, static_argnums=(0, 1))
 def _query_codes(
     config: MatchConfig, turns: tuple[int, ...], basis: jax.Array, images: jax.Array
 ) -> jax.Array:
     return unit(coarse(config, images, turns, 1) @ basis)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jit, static_argnums=0)
 def _closest_at_each_turn(
     config: MatchConfig, basis: jax.Array, codes: jax.Array, images: jax.Array
 ) -> jax.Array:
@@ -112,7 +113,7 @@ def _closest_at_each_turn(
     return (queries @ codes.T).max(1).reshape(len(images), -1, len(turned)).max(1)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jit, static_argnums=(0, 1))
 def _correlate(
     config: MatchConfig, turns: tuple[int, ...], templates: jax.Array, images: jax.Array, rows: jax.Array
 ) -> jax.Array:

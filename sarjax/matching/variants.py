@@ -16,6 +16,7 @@ from sarjax.matching.config import MatchConfig
 from sarjax.matching.exemplars import Exemplars
 from sarjax.matching.gallery import CENTRED_SIDE, CODE_LENGTH, MARGIN
 from sarjax.matching.registration import LEVEL_BLUR, WINDOW, smooth
+from sarjax.ops.compiling import jit
 from sarjax.state import Arrays, check_shapes
 from sarjax.training.inference import in_batches
 
@@ -54,7 +55,7 @@ class Variants:
         own = np.unique(exemplars.sources, return_index=True)[1][: config.reach]  # less their mirror images
         images = images[exemplars.sources[own]]
         recipes = np.concatenate([_rescaled(len(own), range_axis, config), _partly_hidden(images, config)], 1)
-        sample = in_batches(partial(_coarse, config), images[:BASIS_SAMPLE])
+        sample = in_batches(partial(_coarse_sample, config), images[:BASIS_SAMPLE])[:, 0]
         basis = np.linalg.eigh(sample.T @ sample)[1][:, -CODE_LENGTH:]
         codes = in_batches(partial(_codes, config, basis), images, recipes, size=BATCH_SIZE)
         return cls(
@@ -145,28 +146,30 @@ def _varied(image: jax.Array, ground: Any, fields: jax.Array) -> jax.Array:
     return rows @ above @ columns.T + ground
 
 
-@partial(jax.jit, static_argnums=0)
-def _coarse(config: MatchConfig, images: jax.Array) -> jax.Array:
+def _coarse(config: MatchConfig, images: jax.Array, shift: int = 0) -> jax.Array:
     """With no shadows, whose length the depression sets."""
-    return gallery.coarse(config, jnp.maximum(images, GROUND))[:, 0]
+    return gallery.coarse(config, jnp.maximum(images, GROUND), shift=shift)
 
 
-@partial(jax.jit, static_argnums=0)
+_coarse_sample = jit(_coarse, static_argnums=0)
+
+
+@partial(jit, static_argnums=0)
 def _codes(config: MatchConfig, basis: jax.Array, images: jax.Array, recipes: jax.Array) -> jax.Array:
     varied = jax.vmap(jax.vmap(_varied, (None, None, 0)), (0, None, 0))(images, GROUND, recipes)
     coarse = _coarse(config, varied.reshape(-1, CENTRED_SIDE, CENTRED_SIDE))
     return gallery.unit(coarse @ basis).reshape(len(images), -1, CODE_LENGTH)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jit, static_argnums=0)
 def _likeness(config: MatchConfig, basis: jax.Array, codes: jax.Array, images: jax.Array) -> jax.Array:
     """(N, FAMILY, families), at the best shift."""
-    queries = gallery.unit(gallery.coarse(config, jnp.maximum(images, GROUND), shift=1) @ basis)
+    queries = gallery.unit(_coarse(config, images, shift=1) @ basis)
     products = queries.swapaxes(0, 1).reshape(-1, CODE_LENGTH) @ codes
     return products.reshape(queries.shape[1], len(images), FAMILY, -1).max(0)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jit, static_argnums=0)
 def _correlate(
     config: MatchConfig, templates: jax.Array, images: jax.Array, rows: jax.Array, recipes: jax.Array
 ) -> jax.Array:

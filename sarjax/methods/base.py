@@ -63,7 +63,7 @@ class Task(NamedTuple):
         """From arrays in the order that the pool's chips were given in."""
         weights = np.ones(len(pool)) if weights is None else np.asarray(weights)[pool.order]
         groups = np.arange(len(pool)) if groups is None else np.asarray(groups)[pool.order]
-        return cls(pool, labels[pool.order], weights, groups, seed, monitor or Monitor())
+        return cls(pool, labels[pool.order].astype(np.int32), weights, groups, seed, monitor or Monitor())
 
     @property
     def classes(self) -> int:

@@ -41,8 +41,9 @@ class Table(NamedTuple):
 
 def _latex(text: str) -> str:
     named = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "<": "textless"}
-    named |= {">": "textgreater", "|": "textbar", "±": "textpm", "–": "textendash"}
+    named |= {">": "textgreater", "|": "textbar", "–": "textendash"}
     escaped = re.sub(
-        r"[\\~^<>|±–&%$#_{}]", lambda m: rf"\{named[m[0]]}{{}}" if m[0] in named else rf"\{m[0]}", text
+        r"[\\~^<>|–&%$#_{}]", lambda m: rf"\{named[m[0]]}{{}}" if m[0] in named else rf"\{m[0]}", text
     )
+    escaped = escaped.replace("±", r"$\pm$")
     return re.sub(r"^[\[*]", r"{\g<0>}", escaped)  # or the line before would take it for an option

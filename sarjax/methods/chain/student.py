@@ -14,6 +14,7 @@ from sarjax.matching.registration import Framing, register
 from sarjax.methods.chain.augment import augment
 from sarjax.methods.chain.config import AugmentConfig, ChainConfig
 from sarjax.models.norm import Training
+from sarjax.ops.compiling import jit
 from sarjax.training.inference import in_batches
 from sarjax.training.step import Batch, Objective
 
@@ -48,6 +49,6 @@ def examples(chips: np.ndarray, labels: np.ndarray, framing: Framing, fewest: in
     return *in_batches(partial(_register, framing), chips[rows]), labels[rows]
 
 
-@jax.jit
+@jit
 def _register(framing: Framing, chips: jax.Array) -> tuple[jax.Array, jax.Array]:
     return jax.vmap(lambda chip: register(chip, framing))(chips)
