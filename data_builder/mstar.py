@@ -98,10 +98,14 @@ class _Mstar(ChipBuilder):
         """What a disc's folder says of its chips, if they belong."""
         if not (found := _FOLDER.search(folder.as_posix().upper())):
             return None
+        name = found[2].replace("SN_", "")
         for split, depression, vehicle in self._parts():
-            names = (vehicle, vehicle.rpartition("/")[2])  # variants' folders have the serial alone
-            if depression == int(found[1]) and found[2].replace("SN_", "") in names:
+            if depression != int(found[1]):
+                continue
+            if name in (vehicle, vehicle.rpartition("/")[2]):  # variants' folders have the serial alone
                 return self._file(folder, split, vehicle, depression)
+            if name == self._label(vehicle):
+                return self._file(folder, split, name, depression)
         return None
 
     def _in_split(self, folder: Path) -> ChipFile | None:

@@ -125,6 +125,17 @@ def test_a_label_that_is_removed_on_purpose_stays_removed(vehicles, table, edite
     assert table.read_text() == f"path,label\n{edited}"
 
 
+def test_a_table_that_is_half_saved_is_not_written_over(vehicles, table, monkeypatch):
+    table.write_text("path,label\na/000.png,x\n")
+    ledger = open_ledger(vehicles, table)
+    put(ledger, vehicles, _001=Mark("y"))
+    whole = table.read_text() + "a/002.png,z\n"
+    table.write_text(whole[:12])
+    monkeypatch.setattr("time.sleep", lambda seconds: table.write_text(whole))
+    put(ledger, vehicles, _003=Mark("y"))
+    assert table.read_text() == whole + "a/003.png,y\n"
+
+
 def test_one_chip_of_a_labelled_stack_can_be_corrected(tmp_path, table):
     np.save(tmp_path / "s.npy", PIXELS[:20])
     table.write_text("path,label,note\ns.npy,tank,n\n")

@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> int:
 
 
 def fit_and_save(
-    arguments: Namespace, say: Callable[[str], object], on_epoch: Callable[[History], object] = id
+    arguments: Namespace, say: Callable[[str], object], on_epoch: Callable[[History], object] = lambda _: None
 ) -> tuple[Model, list[Entry], list[str]]:
     """The model, the chips of its pool, and the lines that tell of it."""
     for role in ("method", "head"):

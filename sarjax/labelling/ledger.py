@@ -1,5 +1,6 @@
 """The label table during a sitting. The file is the truth: each change reads it and writes it."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -14,6 +15,8 @@ from data_builder.label_table import LabelTable, Row, tidy_label
 from data_builder.paths import loosely
 from data_builder.spelling import is_placeholder
 from data_builder.table_edits import Cells
+
+SAVING = 0.1  # seconds for which a file that has changed must stay the same
 
 
 class Mark(NamedTuple):
@@ -46,6 +49,7 @@ class Ledger:
         self._partial = partial
         self._lock = table_edits.locked(file)
         self._changes: list[Change] = []
+        self._known_bytes = self._stored()
         self._adopt(LabelTable.read_or_new(file))
 
     def mark_of(self, chip: Path) -> Mark:
@@ -74,14 +78,17 @@ class Ledger:
     def refresh(self) -> None:
         """Take up edits from outside. A spreadsheet that saved over our latest changes does not undo them."""
         with self._lock:
-            if self.file.exists() and self.file.read_bytes() == self._table.text.encode():
+            earlier = self._known_bytes
+            while (stored := self._stored()) != earlier:  # an editor may be half way through saving it
+                earlier = stored
+                time.sleep(SAVING)
+            if stored == self._known_bytes:
                 return
             table = LabelTable.read_or_new(self.file)
-            if table.text == self._table.text:
-                return
             known = self.rows
             self._adopt(table)
-            if lost := self._saved_over(known):
+            self._known_bytes = stored
+            if stored and (lost := self._saved_over(known)):
                 self._write(lost)
                 self.notice = (
                     f"{self.file.name} was saved without the last {len(lost)} label(s); they are back in it."
@@ -109,6 +116,9 @@ class Ledger:
             self._write({chip: before[chip] or Mark() for chip in after if self.mark_of(chip) == after[chip]})
             return list(self._changes.pop().after)
 
+    def _stored(self) -> bytes:
+        return self.file.read_bytes() if self.file.is_file() else b""
+
     def _saved_over(self, known: Mapping[Path, Row]) -> dict[Path, Mark]:
         """Our latest marks, if the file now stands as it did before them, but for someone's other edits."""
         if any(change.text_before == hash(self._table.text) for change in self._changes):
@@ -129,6 +139,7 @@ class Ledger:
         rows = table.merged(named)  # these two refuse a table that `fit` would
         if write:
             write_text(self.file, table.text)
+            self._known_bytes = table.text.encode()
         self._table = table
         self._named = named
         self.rows = rows
