@@ -16,9 +16,10 @@ def reach(findings: Findings, classes: Sequence[Any]) -> list[str]:
 
 def worries(findings: Findings, chips: TrainingSet, names: Sequence[object]) -> list[str]:
     """A line for each label in doubt, and for each large group with no label."""
+    outcome = ", and outvote it." if findings.reached else ". It was still used, so check it."
     doubted = [
         f"{names[row]} is labelled {chips.classes[chips.labels[row]]}, but the other labels say "
-        f"{chips.classes[likelier]}, and outvote it."
+        f"{chips.classes[likelier]}{outcome}"
         for row, likelier in sorted(findings.doubted.items())
     ]
     unreached = [
