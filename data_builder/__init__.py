@@ -72,7 +72,10 @@ def load(
         if data_dir is None:
             raise DataError("folder needs the folder that holds your chips")
         return load_folder(Path(data_dir).expanduser(), size, views, classes, further, **options)
-    if unused := set(options) - {"scale", "band", "window", "axes", "variable"} if further else set(options):
+    from data_builder.reading import FILE_OPTIONS
+
+    for_further = {*FILE_OPTIONS, "window"} if further else set()
+    if unused := set(options) - for_further:
         raise DataError(f"--{min(unused)} is only for --dataset=folder")
     module, builder_name = BUILDERS[name]
     builder = getattr(import_module(f"data_builder.{module}"), builder_name)

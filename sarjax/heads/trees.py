@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sarjax.heads.forest import Forest, forest_arrays
 from sarjax.state import Arrays
+from sarjax.training.devices import current_device
 
 _TURNS: dict[str, threading.Lock] = defaultdict(threading.Lock)  # one XGBoost at a time on each GPU
 
@@ -22,7 +23,7 @@ def _device() -> str:
     """The GPU that this thread's job was given, if there is one."""
     if jax.default_backend() != "gpu":
         return "cpu"
-    return f"cuda:{(jax.default_device.value or jax.local_devices()[0]).local_hardware_id}"
+    return f"cuda:{current_device().local_hardware_id}"
 
 
 class RandomForest(RandomForestClassifier):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,8 @@ class ChainGuide:
         self._objects = objects_of(pool, config) if has_chains(self._all_links, config) else None
         self._links = self._all_links if self._objects is None else within(self._all_links, self._objects)
         self._latest: tuple[bytes, Tree] | None = None
+        # The page asks twice about each chip: for its like, and for the labels nearest to it.
+        self._distances_from = lru_cache(1)(lambda row: sparse.csgraph.dijkstra(self._lengths, indices=row))
 
     def _tree(self, labels: np.ndarray) -> Tree:
         if not self._latest or self._latest[0] != labels.tobytes():
@@ -68,7 +70,7 @@ class ChainGuide:
         return list(dict.fromkeys(int(row) for rows in others for row in rows))
 
     def alike(self, row: int, count: int, among: np.ndarray | None = None) -> np.ndarray:
-        return closest(sparse.csgraph.dijkstra(self._lengths, indices=row), row, count, among)
+        return closest(self._distances_from(row), row, count, among)
 
     def guess(self, labels: np.ndarray) -> Guesses:
         config = self._config

@@ -11,6 +11,11 @@ from sarjax.ops.precision import current_precision, in_precision
 THREADS = 2
 
 
+def current_device() -> Any:
+    """The one that this thread's work goes to."""
+    return jax.default_device.value or jax.local_devices()[0]
+
+
 class Threads(ThreadPoolExecutor):
     """A pool whose work goes to the caller's device and precision, which JAX keeps for each thread."""
 

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from sarjax.ops.precision import in_precision
+from sarjax.training.devices import current_device
 from sarjax.training.loop import TrainingRun, make_engine, train_runs
 from sarjax.training.step import flatten
 
@@ -39,8 +40,7 @@ def bytes_needed(run: TrainingRun) -> int:
 
 
 def device_memory() -> float:
-    device = jax.default_device.value or jax.local_devices()[0]
-    return (device.memory_stats() or {}).get("bytes_limit", np.inf)
+    return (current_device().memory_stats() or {}).get("bytes_limit", np.inf)
 
 
 def pays(runs: Sequence[TrainingRun]) -> bool:

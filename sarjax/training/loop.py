@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from typing import Any
 
 import jax
@@ -153,12 +154,14 @@ def train_runs(runs: Sequence[TrainingRun]) -> None:
     """Train runs of one `kind`. Each stops, and resumes, as it would alone."""
     clock = saved = time.perf_counter()
     engine = make_engine(runs)
+    fresh = cache(engine.carries)  # only for their shapes, so fetched once at most
     for lane, run in enumerate(runs):
         run.history = History()  # an earlier try may have run out of memory
         run.diverged = False
         if run.monitor.snapshots and (snapshot := run.monitor.snapshots.latest()):
-            engine.resume(lane, Carry(*as_tree(snapshot.arrays, tuple(engine.carries()[lane]))))
+            engine.resume(lane, Carry(*as_tree(snapshot.arrays, tuple(fresh()[lane]))))
             run.history = History(**snapshot.settings)
+    fresh.cache_clear()
 
     with SnapshotWriter() as writer:
         while going := [(lane, run) for lane, run in enumerate(runs) if run.going]:
