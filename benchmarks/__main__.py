@@ -27,6 +27,7 @@ REPEATED = (*STEPS, *EXTRACTIONS)
 CASES = (*REPEATED, "sweep", "auto", "trees", "pretrain")
 TREES = ("random_forest", "xgboost", "gradient_boosting")
 TURN_SECONDS = 0.5  # how long one side runs before the next takes over
+WARM_UP = 4  # steps or extractions, in which each side compiles or records its graphs
 LEAST_IN_TURN = 12  # steps or extractions; a SimCLR epoch on the paper's chips has as many
 # Sweeps' k, seeds and epochs, meant to take plain PyTorch under eight minutes.
 CPU_SLICE = ["0.05", "0.1", "0.2"], [0, 1], 6
@@ -45,7 +46,7 @@ def compare_repeated(case: str, forms: Sequence[str], turns: int) -> list[str]:
     with ExitStack() as stack:
         running = [stack.enter_context(Side(form, cold=False)) for form in forms]
         for side in running:
-            side.call(sides.time_turn, case, 2)  # compiles
+            side.call(sides.time_turn, case, WARM_UP)
         fitting = [round(TURN_SECONDS / side.call(sides.time_turn, case, 2)) for side in running]
         pairs = list(zip(running, np.maximum(fitting, LEAST_IN_TURN), strict=True))
         times = np.array([[side.call(sides.time_turn, case, n) for side, n in pairs] for _ in range(turns)])
@@ -107,6 +108,7 @@ def run(values: Any) -> int:
         test = simulated_chips([-(-PAPER_CHIPS[1] // CLASSES)] * CLASSES, "test")
 
     forms = ["sarjax" + (values.precision or "")[-2:], *(values.peers or PEERS)]
+    forms = [form for form in forms if not (cpu and form.startswith("graphed"))]
     table = [["ms", *forms, "× plain", "× best", "peak GB"]]
     for case in (case for case in values.cases if case in REPEATED):
         table.append(compare_repeated(case, forms, values.turns))

@@ -50,7 +50,7 @@ def run(values: Any) -> int:
         return 1
     if not values.ratios or not find_spec("torch"):
         return 0
-    return comparison.main([f"--cases={MAIN_CASES}", "--peers=tuned,tuned16", "--turns=3", *SHORT_SWEEP])
+    return comparison.main([f"--cases={MAIN_CASES}", "--peers=graphed,graphed16", "--turns=3", *SHORT_SWEEP])
 
 
 def main(argv: Sequence[str]) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +33,8 @@ def repeater(case: str, form: str) -> Callable[[int], Any]:
     if case in EXTRACTIONS:
         peer = Peer("pretext", CLASSES, form)
         peer.network = peer.network[:-1].eval()
-        forward = peer.prepared(encode)
-        return lambda times: [peer.infer(forward, data[0])[0].sum() for _ in range(times)][-1]
+        extract = peer.predictor(encode)
+        return lambda times: [extract(data[0])[0].sum() for _ in range(times)][-1]
     peer = Peer(case, CLASSES, form)
     tensors = _on_device(*data)
 
@@ -56,11 +57,15 @@ def _train(peer: Peer, name: str, data: list[Tensor], held_out: np.ndarray, epoc
     kept = None
     judged = network if name == "pretext" else deepcopy(network)
     pairs = [[t for t in each.state_dict().values() if t.is_floating_point()] for each in (judged, network)]
+    validation_loss = peer.form.graphed_if_asked(partial(peer.validation_loss, judged))
+    one_shape = peer.form.compiled or peer.form.graphed
 
-    def batches(rows: np.ndarray) -> list[list[Tensor]]:
+    def batches(rows: np.ndarray) -> list[tuple[Tensor, ...]]:
         parts = np.array_split(rows, -(-len(rows) // size)) if len(rows) else []
-        parts = [np.resize(part, size) for part in parts] if peer.form.compiled else parts
-        return [[tensor[index] for tensor in data] for index in _on_device(*parts)]
+        parts = [np.resize(part, size) for part in parts] if one_shape else parts
+        (index,) = _on_device(np.concatenate([rows[:0], *parts]))
+        gathered = [tensor[index].split([len(part) for part in parts]) for tensor in data]
+        return list(zip(*gathered, strict=True))
 
     for _ in range(epochs):
         network.train()
@@ -70,7 +75,7 @@ def _train(peer: Peer, name: str, data: list[Tensor], held_out: np.ndarray, epoc
                 torch._foreach_lerp_(*pairs, 0.5)
         judged.eval()
         with torch.no_grad():
-            loss = float(sum(peer.validation_loss(judged, *batch) for batch in batches(validation)))
+            loss = float(sum(validation_loss(*batch) for batch in batches(validation)))
         if kept is None or loss < best:
             best = loss
             kept = deepcopy(judged.state_dict())
@@ -99,7 +104,7 @@ def sweep(work: Sweep, form: str, folder: Path) -> list[dict[str, Any]]:
         )
         peer.network = peer.network[:-1]
         torch.save(peer.network.state_dict(), folder / f"{seed}-{len(rows)}.pt")
-        train, test = (peer.infer(peer.prepared(encode), pixels[part]) for part in (rows, work.test))
+        train, test = map(peer.predictor(encode), (pixels[rows], pixels[work.test]))
         scaler = StandardScaler().fit(train)
         train = scaler.transform(train)
         test = scaler.transform(test)
@@ -109,6 +114,6 @@ def sweep(work: Sweep, form: str, folder: Path) -> list[dict[str, Any]]:
             else:
                 head = Peer(name, len(work.chips.classes), form)
                 _train(head, name, _on_device(train, labels[rows]), held_out, work.epochs)
-                predicted = head.infer(head.prepared(logits), test).argmax(1)
+                predicted = head.predictor(logits)(test).argmax(1)
             results.append({"head": name, "accuracy": (predicted == labels[work.test]).mean()})
     return results

@@ -16,7 +16,7 @@ from unittest.mock import patch
 import numpy as np
 
 OURS = ("sarjax", "sarjax32", "sarjax16")  # with its default precisions, or all in one
-PEERS = ("plain", "tuned", "tuned16", "compiled", "compiled16")
+PEERS = ("plain", "tuned", "tuned16", "graphed", "graphed16", "compiled", "compiled16")
 # glibc then keeps freed memory, which spares PyTorch its page faults.
 ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**33)}
 

@@ -29,7 +29,7 @@ def extractor(form: Form, side: int) -> Callable[[np.ndarray], np.ndarray]:
         images = (F.interpolate(chips[:, None], side, mode="bilinear") - 0.45) / 0.225
         return network(images.expand(-1, 3, -1, -1).to(network.dtype)).pooler_output.float()
 
-    forward = form.compiled_if_asked(tokens)
+    forward = form.graphed_if_asked(form.compiled_if_asked(tokens))
 
     @torch.no_grad()
     def extract(chips: np.ndarray) -> np.ndarray:

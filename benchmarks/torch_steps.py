@@ -1,6 +1,7 @@
 """The same training steps in PyTorch: transforms on the device, loss, gradients and optimiser."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from benchmarks.torch_graphs import Replayed
 from benchmarks.torch_networks import NETWORKS
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+INFERENCE_BATCH = 1024 if DEVICE == "cuda" else 64
 
 
 def smooth(chips: Tensor, sigmas: Tensor, size: int) -> Tensor:
@@ -96,12 +99,14 @@ class Form(NamedTuple):
     """How hard PyTorch is tuned. `plain` has its defaults."""
 
     tuned: bool  # channels-last, with a fused optimiser, no denormals and cuDNN's autotuning
-    compiled: bool  # by `torch.compile`, with CUDA graphs on a GPU
+    graphed: bool  # on a GPU, with each whole step replayed as a CUDA graph
+    compiled: bool  # by `torch.compile`
     mixed: bool  # with products in bfloat16
 
     @classmethod
     def named(cls, name: str) -> "Form":
-        return cls(name != "plain", name.startswith("compiled"), name.endswith("16"))
+        graphed = DEVICE == "cuda" and name.startswith(("graphed", "compiled"))
+        return cls(name != "plain", graphed, name.startswith("compiled"), name.endswith("16"))
 
     def set_up(self) -> None:
         torch.set_float32_matmul_precision("high" if DEVICE == "cuda" else "highest")  # JAX's defaults
@@ -112,7 +117,10 @@ class Form(NamedTuple):
         if not self.compiled:
             return function
         torch.compiler.config.recompile_limit = 64
-        return torch.compile(function, dynamic=False, mode="reduce-overhead" if DEVICE == "cuda" else None)
+        return torch.compile(function, dynamic=False)
+
+    def graphed_if_asked(self, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        return Replayed(function) if self.graphed else function
 
 
 class Peer:
@@ -131,23 +139,30 @@ class Peer:
         if name == "gan":
             groups = [{"params": network[0].parameters(), "lr": 5e-4}, {"params": network[1].parameters()}]
         kind = {"simclr": Lars, "linear": torch.optim.SGD}.get(name, torch.optim.Adam)
-        momentum = {} if kind is torch.optim.Adam else {"momentum": 0.9}
-        self.optimizer = kind(groups, lr=1e-3, fused=tuned or None, **momentum)
+        own = {"capturable": self.form.graphed} if kind is torch.optim.Adam else {"momentum": 0.9}
+        self.optimizer = kind(groups, lr=1e-3, fused=tuned or None, **own)
+        self.step = self.form.graphed_if_asked(self._step)
 
     def prepared(self, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         return self.form.compiled_if_asked(
             torch.autocast(DEVICE, torch.bfloat16)(function) if self.form.mixed else function
         )
 
-    def step(self, *batch: Tensor) -> Tensor:
+    def _step(self, *batch: Tensor) -> Tensor:
         self.optimizer.zero_grad()
         value = self.loss(self.network, *batch)
         value.backward()
         self.optimizer.step()
         return value.detach()
 
-    @torch.no_grad()
-    def infer(self, forward: Callable[..., Tensor], examples: np.ndarray) -> np.ndarray:
-        """A `prepared` function of the network, from host memory to host memory, 64 examples at a time."""
-        batches = torch.from_numpy(examples).to(DEVICE).split(64)
-        return torch.cat([forward(self.network, batch).float().cpu() for batch in batches]).numpy()
+    def predictor(self, function: Callable[..., Tensor]) -> Callable[[np.ndarray], np.ndarray]:
+        """A function of the network and a batch, over any examples, from host memory to host memory."""
+        forward = partial(self.prepared(function), self.network)
+
+        @torch.no_grad()
+        def predict(examples: np.ndarray) -> np.ndarray:
+            batches = torch.from_numpy(examples).to(DEVICE).split(INFERENCE_BATCH)
+            return torch.cat([replayed(batch).float() for batch in batches]).cpu().numpy()
+
+        replayed = self.form.graphed_if_asked(forward)
+        return predict
