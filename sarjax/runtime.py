@@ -11,12 +11,14 @@ from typing import Any
 import jax
 
 from data_builder.cache import cache_dir
+from sarjax import memory
 
 _DAMAGED = re.compile(r"Error reading persistent compilation cache entry for '(.+?)'")
 
 
 def configure() -> None:
     """Call this before JAX computes anything. What the user has set stays."""
+    memory.keep_freed()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # leave GPU memory for XGBoost and others
     if jax.config.values["jax_compilation_cache_dir"] is None:  # compiling takes most of a short run
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
