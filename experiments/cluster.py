@@ -46,7 +46,6 @@ class ClusterWorkers:
             except BaseException:
                 self.close()
                 raise
-        self.devices = len(answers)
         self.together = min(answers.values(), default=1)
 
     def submit(self, batch: Sequence[Job], rank: int, on_epoch: OnEpoch) -> Any:

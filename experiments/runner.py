@@ -47,7 +47,7 @@ class ExperimentRun:
         missing = [(cell, head) for key, cell, head in self._wanted if key not in self._results]
         try:
             self._record()
-            self._execute(arrange(missing, together or workers.together, workers.devices), workers)
+            self._execute(arrange(missing, together or workers.together), workers)
         finally:
             workers.close()
             self.workdir.clear_scratch()
@@ -57,6 +57,8 @@ class ExperimentRun:
         jobs = [job for wave in waves for batch in (wave.encoders, *wave.heads) for job in batch]
         progress = Progress({job: self._size(job) for job in jobs})
         readers = Counter(job.features for job in jobs)  # features are deleted after their last job
+        awaited = [set(wave.encoders) for wave in waves]
+        lost: set[str] = set()  # the features of encoders that failed
         running: dict[Any, tuple[int, list[Job]]] = {}
         finished: SimpleQueue[Any] = SimpleQueue()
 
@@ -68,8 +70,16 @@ class ExperimentRun:
             running[future] = rank, batch
             future.add_done_callback(finished.put)
 
+        def submit_heads(rank: int) -> None:
+            for heads in waves[rank].heads:
+                for job in (job for job in heads if job.features in lost):
+                    progress.finish(job, "not run, for want of its encoder")
+                if ready := [job for job in heads if job.features not in lost]:
+                    submit(rank, ready)
+
         for rank, wave in enumerate(waves):
-            submit(rank, wave.encoders)
+            for job in wave.encoders:
+                submit(rank, [job])
         while running:
             rank, batch = running.pop(future := finished.get())
             try:
@@ -81,13 +91,12 @@ class ExperimentRun:
                 readers[job.features] -= 1
                 if not readers[job.features]:
                     self.workdir.clear_scratch(job.features)
-            if batch is waves[rank].encoders:
-                lost = {job.features for job, outcome in zip(batch, outcomes, strict=True) if outcome.error}
-                for heads in waves[rank].heads:
-                    for job in (job for job in heads if job.features in lost):
-                        progress.finish(job, "not run, for want of its encoder")
-                    if ready := [job for job in heads if job.features not in lost]:
-                        submit(rank, ready)
+                if not job.head:
+                    awaited[rank].remove(job)
+                    if outcome.error:
+                        lost.add(job.features)
+                    if not awaited[rank]:
+                        submit_heads(rank)
             if time.monotonic() >= self._record_due:
                 self._record()
 

@@ -1,4 +1,4 @@
-"""Arranging the results still wanted into batches of jobs that can train as one program."""
+"""Arranging the results still wanted into waves, whose heads can train as one program."""
 
 import json
 from collections import defaultdict
@@ -13,13 +13,16 @@ from sarjax.heads import HeadName
 
 
 class Wave(NamedTuple):
-    """One batch of encoders, and the batches of heads that wait for them."""
+    """Like encoders, and the batches of heads that wait for them all.
+
+    Each encoder trains alone: its convolutions keep a GPU busy, and are slower together.
+    """
 
     encoders: list[Job]
     heads: list[list[Job]]
 
 
-def arrange(wanted: Iterable[tuple[Cell, HeadName]], together: int, devices: int) -> list[Wave]:
+def arrange(wanted: Iterable[tuple[Cell, HeadName]], together: int) -> list[Wave]:
     """Each encoder and each result once, with at most `together` jobs in a batch."""
     by_encoder: dict[str, dict[str, tuple[Cell, HeadName]]] = defaultdict(dict)
     for cell, head in wanted:
@@ -30,7 +33,7 @@ def arrange(wanted: Iterable[tuple[Cell, HeadName]], together: int, devices: int
         rows = np.unique(np.concatenate([np.r_[cell.labelled, cell.spare, cell.test] for cell in cells]))
         heads_of[Job(cells[0], rows)] = [Job(cell, rows, head) for cell, head in group.values()]
 
-    def batches(jobs: list[Job], kind: Callable[[Job], Any], fewest: int) -> list[list[Job]]:
+    def batches(jobs: list[Job], kind: Callable[[Job], Any]) -> list[list[Job]]:
         """Batches of like jobs of like length, since each lasts as long as its longest job."""
         kinds = defaultdict(list)
         for job in jobs:
@@ -38,11 +41,11 @@ def arrange(wanted: Iterable[tuple[Cell, HeadName]], together: int, devices: int
         found = []
         for like in kinds.values():
             like.sort(key=lambda job: len(job.cell.labelled if job.head else job.cell.pretrain_rows))
-            count = max(-(-len(like) // together), min(len(like), fewest))
+            count = -(-len(like) // together)
             found += [like[i * len(like) // count : (i + 1) * len(like) // count] for i in range(count)]
         return found
 
     return [
-        Wave(encoders, batches([job for each in encoders for job in heads_of[each]], lambda job: job.head, 1))
-        for encoders in batches(list(heads_of), lambda job: json.dumps(job.cell.method.config()), devices)
+        Wave(encoders, batches([job for each in encoders for job in heads_of[each]], lambda job: job.head))
+        for encoders in batches(list(heads_of), lambda job: json.dumps(job.cell.method.config()))
     ]

@@ -1,10 +1,8 @@
 """Where jobs run: what any worker does with a batch of them, and this machine's devices and cores."""
 
 import atexit
-import ctypes
 import math
 import os
-import platform
 import threading
 import time
 import traceback
@@ -21,10 +19,12 @@ import joblib
 
 from experiments.jobs import Job
 from experiments.workdir import Workdir
+from sarjax import memory
 from sarjax.training.loop import History, Monitor
 from sarjax.training.together import side_by_side
 
 TOGETHER = 10  # runs in one program on an accelerator
+DEVICE_THREADS = 8  # jobs at a time on an accelerator, which would idle while one of them compiles
 MOST_THREADS = 4  # jobs at a time on the host's cores
 OnEpoch = Callable[[Job, History, float], object]  # also given the job's seconds so far
 
@@ -42,7 +42,6 @@ class Outcome(NamedTuple):
 
 
 class Workers(Protocol):
-    devices: int
     together: int  # how many runs they do best to train as one program
 
     def submit(self, batch: Sequence[Job], rank: int, on_epoch: OnEpoch) -> Any:
@@ -54,12 +53,6 @@ class Workers(Protocol):
 
 def best_together() -> int:
     return 1 if jax.default_backend() == "cpu" else TOGETHER
-
-
-def _release_memory() -> None:
-    """glibc keeps what compiling and training have freed, separately for each thread."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def perform(
@@ -79,7 +72,7 @@ def perform(
             return Outcome.failure(error)
 
     with ExitStack() as stack:
-        stack.callback(_release_memory)
+        stack.callback(memory.release_freed)
         for key in sorted(job.key for job in batch):  # a killed command's workers may still be at them
             stack.enter_context(workdir.job_lock(key))
         if len(batch) == 1:
@@ -88,22 +81,22 @@ def perform(
 
 
 class LocalWorkers:
-    """A thread for each device, and more for the host's cores, where the SVM and the trees run."""
+    """Threads for each device, and more for the host's cores, where the SVM and the trees run."""
 
     def __init__(self, workdir: Workdir, jobs: int | None = None, data_parallel: bool = False) -> None:
         self._perform = partial(perform, workdir=workdir, data_parallel=data_parallel)
         devices = jax.local_devices()
         cores = joblib.cpu_count()
-        self.devices = len(devices)
         self.together = best_together()
         self._for_devices: PriorityQueue[Any] = PriorityQueue()
         self._for_host = self._for_devices
-        if jax.default_backend() == "cpu" or (jobs and jobs <= len(devices)):
+        if jax.default_backend() == "cpu" or jobs:
             self._queues = [self._for_devices] * (jobs or max(len(devices), min(cores, MOST_THREADS)))
         else:
-            spare = jobs - len(devices) if jobs else min(max(1, cores - len(devices)), MOST_THREADS)
+            each = min(max(1, cores // len(devices)), DEVICE_THREADS)
+            spare = min(max(1, cores - len(devices)), MOST_THREADS)
             self._for_host = PriorityQueue()
-            self._queues = [self._for_devices] * len(devices) + [self._for_host] * spare
+            self._queues = [self._for_devices] * each * len(devices) + [self._for_host] * spare
         self._order = count()
         self._closed = False
         self._threads = [

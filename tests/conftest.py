@@ -13,7 +13,6 @@ import data_builder
 from data_builder import Chips
 from data_builder.scattering import random_vehicle, render
 from sarjax.methods.chain import student
-from sarjax.training import grouping
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # test processes share a GPU
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -31,12 +30,6 @@ def private_cache(tmp_path_factory):
         patch.setenv("SARJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("compiled")))  # subprocesses'
         yield
-
-
-@pytest.fixture(autouse=True)
-def together_always_pays(monkeypatch):
-    """Or a clock would decide what a test runs."""
-    monkeypatch.setattr(grouping, "step_seconds", lambda runs: 1 - 1e-3 * len(runs))
 
 
 @pytest.fixture(scope="session")

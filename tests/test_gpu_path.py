@@ -1,5 +1,6 @@
 """The code that runs when JAX has a GPU, checked on whatever device is here."""
 
+from concurrent.futures import wait
 from functools import partial
 from queue import PriorityQueue
 
@@ -15,12 +16,12 @@ from sarjax.heads import make_head
 from sarjax.models.layers import ConvNorm, WithLogits
 from sarjax.models.pretext_cnn import PretextEncoder
 from sarjax.models.resnet import ResNet18
+from sarjax.ops import convolution
 from sarjax.ops.pooling import max_pool
 from sarjax.ops.precision import current_precision, in_precision
 from sarjax.training import batched, grouping, together
 from sarjax.training.classification import Probe
 from sarjax.training.devices import Threads
-from sarjax.training.grouping import step_seconds
 from sarjax.training.loop import Monitor, TrainingRun, train
 from sarjax.training.plan import Plan
 from sarjax.training.step import flatten
@@ -30,6 +31,7 @@ from sarjax.training.step import flatten
 def test_encoders_agree_between_their_cpu_and_gpu_forms(build, monkeypatch):
     network = build(rngs=nnx.Rngs(0))
     chips = np.random.default_rng(0).random((2, 64, 64), np.float32)
+    monkeypatch.setattr(convolution, "_GPU_GATHERED", 2**16)  # so that a GPU's layers take both forms
     features = {}
     for backend in ("cpu", "gpu"):
         monkeypatch.setattr(jax, "default_backend", lambda backend=backend: backend)
@@ -123,27 +125,32 @@ def probes(*sizes):
     return [run(seed, count) for seed, count in enumerate(sizes)]
 
 
-@pytest.mark.parametrize(
-    ("sizes", "memory", "slowdown", "programs"),
-    [
-        ((8, 8, 8, 8), np.inf, 3, [4]),
-        ((8, 8, 8, 8), np.inf, 5, [1] * 4),  # as grouped convolutions may be
-        ((4, 4, 4, 40), np.inf, 3, [1] * 4),  # the short ones would be padded
-        ((8, 8, 8, 8), 2.5, 1, [2, 2]),
-    ],
-)
-def test_runs_share_a_program_only_if_they_fit_and_it_pays(sizes, memory, slowdown, programs, monkeypatch):
-    runs = probes(*sizes)
+@pytest.mark.parametrize(("memory", "programs"), [(np.inf, [4]), (2.5, [2, 2]), (0.5, [1] * 4)])
+def test_runs_share_a_program_only_if_they_fit(memory, programs, monkeypatch):
+    runs = probes(8, 8, 8, 8)
     trained = []
     monkeypatch.setattr(grouping, "train_runs", lambda runs: trained.append(len(runs)))
-    monkeypatch.setattr(grouping, "step_seconds", lambda runs: slowdown if len(runs) > 1 else 1)
     monkeypatch.setattr(
         grouping, "device_memory", lambda: memory * grouping.bytes_needed(runs[0]) / grouping.ROOM
     )
     assert grouping.train_like_runs(runs) == [None] * 4 and trained == programs
 
 
-def test_a_trial_changes_no_run_and_running_out_of_memory_retries_with_fewer(monkeypatch):
+def test_a_program_waits_until_it_fits_beside_the_others(monkeypatch):
+    def start(needed):
+        with grouping.reserving(needed):
+            return needed
+
+    monkeypatch.setattr(grouping, "device_memory", lambda: 10 / grouping.ROOM)
+    with Threads() as threads:
+        with grouping.reserving(6):
+            large = threads.submit(start, 5)
+            assert threads.submit(start, 4).result() == 4
+            assert not wait([large], 0.1).done
+        assert large.result() == 5
+
+
+def test_running_out_of_memory_retries_with_fewer(monkeypatch):
     def weights(runs):
         return jax.tree.leaves([flatten(run.network)[1] for run in runs])
 
@@ -151,7 +158,6 @@ def test_a_trial_changes_no_run_and_running_out_of_memory_retries_with_fewer(mon
     for run in alone:
         grouping.train_runs([run])
     runs = probes(8, 8, 8)
-    assert step_seconds(runs[:2]) > 0
     epoch = batched.Batched.epoch
 
     def with_little_memory(engine, training, validation):

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sarjax.heads.architectures import ARCHITECTURES
 from sarjax.state import Arrays, filled, network_arrays
+from sarjax.training.devices import on_host
 from sarjax.training.inference import infer
 from sarjax.training.loop import Monitor, train
 from sarjax.training.plan import Plan
@@ -64,7 +65,8 @@ class NeuralHead(ClassifierMixin, BaseEstimator):
         self.classes_, labels = np.unique(y, return_inverse=True)
         build, objective = ARCHITECTURES[self.architecture]
         seed = self.random_state
-        self.network_ = build(X.shape[1], len(self.classes_), rngs=nnx.Rngs(seed))
+        with on_host():
+            self.network_ = build(X.shape[1], len(self.classes_), rngs=nnx.Rngs(seed))
         plan = Plan(
             self.epochs,
             self.batch_size,

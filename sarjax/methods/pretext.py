@@ -14,6 +14,7 @@ from sarjax.models.pretext_cnn import PretextEncoder, PretextNetwork
 from sarjax.ops.precision import fastest_precision
 from sarjax.preprocess import preprocess
 from sarjax.training.classification import cross_entropy
+from sarjax.training.devices import on_host
 from sarjax.training.loop import History, train
 from sarjax.training.plan import Plan
 from sarjax.training.step import Batch, Objective
@@ -74,7 +75,8 @@ class Pretext(NetworkMethod):
         if len(self.tasks) == 1:
             return super()._train(task)
         chips = task.pool.pixels
-        network = PretextNetwork(len(self.tasks), rngs=nnx.Rngs(task.seed))
+        with on_host():
+            network = PretextNetwork(len(self.tasks), rngs=nnx.Rngs(task.seed))
         plan = Plan(self.epochs, self.batch_size, self.learning_rate, self.patience, precision=self.precision)
         held_out = hold_out_pool(len(chips), self.validation, task.seed)
         history = train(

@@ -1,4 +1,4 @@
-"""Ways to steer XLA's CPU compiler."""
+"""Ways to steer XLA's compiler."""
 
 from functools import partial
 
@@ -6,9 +6,12 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-# For a whole program: JAX refuses options on a function that another calls. This level of optimisation
-# compiles a fifth sooner, and its code is as fast. XLA would leave half of AVX-512's width unused.
-OPTIONS = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}
+# For a whole program: JAX refuses options on a function that another calls.
+OPTIONS = {
+    "xla_backend_optimization_level": 1,  # compiles a fifth sooner, and its code is as fast
+    "xla_cpu_prefer_vector_width": 512,  # or half of AVX-512's width goes unused
+    "xla_gpu_enable_triton_gemm": False,  # cuBLAS is as fast on our products, and needs no compiling
+}
 jit = partial(jax.jit, compiler_options=OPTIONS)
 
 

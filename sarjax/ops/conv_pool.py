@@ -17,7 +17,7 @@ from jax.ad_checkpoint import checkpoint_name
 from sarjax.ops import winograd
 from sarjax.ops.compiling import stored
 from sarjax.ops.convolution import plain_convolve
-from sarjax.ops.pooling import only, plain_max_pool
+from sarjax.ops.pooling import max_pool, only
 
 Stage = tuple[jax.Array, jax.Array]  # a (3, 3, in, out) kernel and its (out,) bias
 
@@ -34,10 +34,10 @@ def conv_pool_stack(images: jax.Array, stages: Sequence[Stage]) -> jax.Array:
 
 
 def plain_stack(images: jax.Array, stages: Sequence[Stage]) -> jax.Array:
-    """With XLA's own operations: the form GPUs use."""
+    """With XLA's own convolution: the form GPUs use."""
     for kernel, bias in stages:
         activated = jax.nn.relu(plain_convolve(images, kernel, 1) + bias[None, None, None])
-        images = plain_max_pool(activated, (2, 2))
+        images = max_pool(activated, (2, 2))
     return images
 
 

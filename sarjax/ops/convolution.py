@@ -1,7 +1,8 @@
 """Convolution of (N, H, W, C), padded by (size − 1) // 2 on each side.
 
-GPUs use XLA's own operations. On a CPU those are slow for small maps, and very slow for depthwise kernels
-and gradients, so there each window's pixels are gathered and the rest is a product.
+XLA's own is slow on a CPU, above all for depthwise kernels and gradients. On a GPU it is slow to compile,
+and slow for several networks at once. So each window's pixels are gathered and the rest is a product,
+except for large batches of large maps on a GPU.
 """
 
 from functools import cache, partial, reduce
@@ -17,14 +18,19 @@ from sarjax.ops import winograd
 from sarjax.ops.products import in_current_precision, matmul
 
 _WINOGRAD_PIXELS = 512  # in a batch; below this, transforming the kernel costs more than it saves
+_GPU_GATHERED = 2**23  # numbers in a batch's windows; with more, cuDNN is faster
 _SLICED_TAPS = 9  # a window of no more, on a map of no fewer, is cut out faster than it is gathered
 
 
 def convolve(x: jax.Array, kernel: jax.Array, stride: int = 1) -> jax.Array:
     """Apply a (kh, kw, in, out) kernel, or a depthwise one of (kh, kw, C)."""
     centred = all(side % 2 for side in kernel.shape[:2])
-    fast = jax.default_backend() == "cpu" and centred and x.size > 0
-    return (fast_convolve if fast else plain_convolve)(x, kernel, stride)
+    if not centred or not x.size:
+        return plain_convolve(x, kernel, stride)
+    if jax.default_backend() == "cpu":
+        return fast_convolve(x, kernel, stride)
+    small = kernel.ndim == 3 or x.size * kernel.shape[0] * kernel.shape[1] <= _GPU_GATHERED
+    return (_gathered if small else plain_convolve)(x, kernel, stride)
 
 
 def _padding(size: tuple[int, ...]) -> list[tuple[int, int]]:

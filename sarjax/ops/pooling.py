@@ -1,6 +1,6 @@
 """Max-pooling of (N, H, W, C) with a stride of two, for values that are not negative.
 
-A window's side is 1, 2, or 3 with a pixel of padding. XLA's gradient is very slow on a CPU, so there each
+A window's side is 1, 2, or 3 with a pixel of padding. XLA's gradient is slow, so each
 axis is pooled in turn, and only the winners are kept for the backward pass.
 """
 
@@ -17,7 +17,7 @@ def max_pool(x: jax.Array, size: tuple[int, int]) -> jax.Array:
     paired = all(
         side == 1 or (length > 0 and length % 2 == 0) for length, side in zip(x.shape[1:3], size, strict=True)
     )
-    fast = jax.default_backend() == "cpu" and paired and x.dtype == jnp.float32 and max(size) <= 3
+    fast = paired and x.dtype == jnp.float32 and max(size) <= 3
     return (fast_max_pool if fast else plain_max_pool)(x, size)
 
 

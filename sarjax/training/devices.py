@@ -1,6 +1,7 @@
-"""Keeping helper threads on the device of the job that they help."""
+"""Which device work goes to: helper threads follow their job, and networks are built on the host."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import jax
@@ -14,6 +15,14 @@ THREADS = 2
 def current_device() -> Any:
     """The one that this thread's work goes to."""
     return jax.default_device.value or jax.local_devices()[0]
+
+
+def on_host() -> AbstractContextManager[Any]:
+    """For many tiny operations, each of which would wait its turn behind a GPU's other jobs."""
+    try:
+        return jax.default_device(jax.local_devices(backend="cpu")[0])
+    except RuntimeError:  # JAX_PLATFORMS leaves the CPU out
+        return nullcontext()
 
 
 class Threads(ThreadPoolExecutor):

@@ -16,9 +16,7 @@ T = TypeVar("T")
 def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
     """Call each job in a thread of its own.
 
-    A job that reaches its training waits there for the others. Runs of one kind then train as one program,
-    where that pays.
-
+    A job that reaches its training waits there for the others. Runs of one kind then train as one program.
     """
     arrivals: SimpleQueue[tuple[TrainingRun, Future[None]] | None] = SimpleQueue()
 
