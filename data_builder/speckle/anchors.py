@@ -3,6 +3,7 @@
 Pixels are only compared, so no rendering that keeps their order can change a hash.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -77,15 +78,15 @@ def of(image: np.ndarray) -> Anchors:
 
 def _peaks(image: np.ndarray) -> np.ndarray:
     """The corners of the patches about the brightest peaks."""
-    from scipy.ndimage import maximum_filter  # slow to import, and predictions need none
-
     height, width = image.shape
 
     def moved(rows: int, columns: int) -> np.ndarray:
         return image[REACH + rows : height - REACH + rows, REACH + columns : width - REACH + columns]
 
     inner = moved(0, 0)
-    is_peak = inner == maximum_filter(image, PEAK)[REACH:-REACH, REACH:-REACH]
+    steps = range(-(PEAK // 2), PEAK // 2 + 1)  # a maximum by shifts is several times as fast as SciPy's
+    columns = reduce(np.maximum, (image[REACH + step : height - REACH + step] for step in steps))
+    is_peak = inner == reduce(np.maximum, (columns[:, REACH + step : width - REACH + step] for step in steps))
     for step in ((0, 1), (0, -1), (1, 0), (-1, 0)):  # and not on a plateau, or a ridge
         is_peak &= inner > moved(*step)
     return np.argwhere(is_peak)[np.argsort(-inner[is_peak], kind="stable")[:COUNT]]

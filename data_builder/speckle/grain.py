@@ -17,7 +17,8 @@ _TURNS = np.array([each.ravel() for each in turned(np.arange(SIDE**2).reshape(SI
 
 def of_whole(image: np.ndarray) -> np.ndarray:
     sample = np.sort(image.ravel()[:: (image.size // 1024) | 1])
-    ranks = np.searchsorted(sample[:: -(-len(sample) // RANKS)], image).astype(np.float32)
+    levels = sample[:: -(-len(sample) // RANKS)]
+    ranks = (image[None] > levels[:, None, None]).view(np.uint8).sum(0, dtype=np.uint8).astype(np.float32)
     return _bits(np.asarray(Image.fromarray(ranks).resize((SIDE, SIDE), Image.Resampling.BILINEAR)))
 
 
