@@ -63,7 +63,7 @@ def common_flags(experiment: str) -> flags.FlagValues:
     flags.DEFINE_string("scheduler", None, about, values)
     about = "The most jobs at a time on this machine. Left out: from its devices and cores."
     flags.DEFINE_integer("jobs", None, about, 1, 256, values)
-    about = f"The most runs to train as one program. Left out: {TOGETHER} on a GPU, and 1 on a CPU."
+    about = f"The most heads to train as one program. Left out: {TOGETHER} on a GPU, and 1 on a CPU."
     flags.DEFINE_integer("together", None, about, 1, 256, values)
     flags.DEFINE_boolean("data_parallel", None, "Split each pretraining batch over the devices.", values)
     return values

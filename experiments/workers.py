@@ -23,7 +23,7 @@ from sarjax import memory
 from sarjax.training.loop import History, Monitor
 from sarjax.training.together import side_by_side
 
-TOGETHER = 10  # runs in one program on an accelerator
+TOGETHER = 10  # heads in one program on an accelerator
 DEVICE_THREADS = 8  # jobs at a time on an accelerator, which would idle while one of them compiles
 MOST_THREADS = 4  # jobs at a time on the host's cores
 OnEpoch = Callable[[Job, History, float], object]  # also given the job's seconds so far
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
 
 
 class Workers(Protocol):
-    together: int  # how many runs they do best to train as one program
+    together: int  # how many heads they do best to train as one program
 
     def submit(self, batch: Sequence[Job], rank: int, on_epoch: OnEpoch) -> Any:
         """A future of `perform`'s outcomes. Lower ranks start first."""

@@ -14,6 +14,13 @@ from sarjax.heads.trees import XGBoost
 CLASSICAL = ["svm", "random_forest", "xgboost", "gradient_boosting"]
 
 
+@pytest.fixture(autouse=True)
+def without_xgboost(request):
+    """A bare GPU machine may lack it."""
+    if "xgboost" in request.node.name.lower():
+        pytest.importorskip("xgboost")
+
+
 @parametrize_with_checks([LinearSvm(), XGBoost(n_estimators=10)])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

@@ -20,7 +20,7 @@ def current_device() -> Any:
 def on_host() -> AbstractContextManager[Any]:
     """For many tiny operations, each of which would wait its turn behind a GPU's other jobs."""
     try:
-        return jax.default_device(jax.local_devices(backend="cpu")[0])
+        return jax.default_device(jax.devices("cpu")[0])
     except RuntimeError:  # JAX_PLATFORMS leaves the CPU out
         return nullcontext()
 
