@@ -10,16 +10,25 @@ set -euo pipefail
 root=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 venv=${SARJAX_VENV:-$root/.venv}
 
+version=$(<"$root/.python-version")
+
+is_recent() { "$1" -c "import sys; sys.exit(sys.version_info < (${version/./, }))" 2>/dev/null; }
+
 find_python() {
-    for candidate in ${PYTHON:-python3 python3.12 python3.11}; do
-        if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    for candidate in ${PYTHON:-python$version python3}; do
+        if is_recent "$candidate"; then
             echo "$candidate"
             return
         fi
     done
-    echo "error: sarjax needs Python 3.11 or later; set PYTHON to one" >&2
+    echo "error: sarjax needs Python $version; set PYTHON to one" >&2
     return 1
 }
+
+if [[ -x $venv/bin/python ]] && ! is_recent "$venv/bin/python"; then
+    echo "error: $venv has a Python older than $version; remove it, or set SARJAX_VENV to a new folder" >&2
+    exit 1
+fi
 
 extras=test
 if nvidia-smi -L 2>/dev/null | grep '^GPU' >/dev/null; then extras+=,cuda; fi
@@ -43,6 +52,7 @@ python=$(readlink -f "$venv")/bin/python
 case ${1:--} in
 test)
     cd "$root"
+    export OMP_NUM_THREADS=1  # with a process on each core, BLAS's and OpenMP's threads only spin
     exec "$python" -m pytest --numprocesses=2 --dist=loadfile "${@:2}"
     ;;
 -*)

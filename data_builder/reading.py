@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from data_builder.window import cut
 SMALLEST_WINDOW = 8
 FILE_OPTIONS = ("scale", "band", "axes", "variable")  # the fields that say how files were saved
 Source = Path | np.ndarray
-T = TypeVar("T")
 
 
 class Chip(NamedTuple):
@@ -97,12 +96,16 @@ class Reading:
             chips += [file] if count == 1 else [in_stack(file, index) for index in range(count)]
         return chips
 
-    def stream(self, files: Iterable[Path], use: Callable[[Chip], T]) -> Iterator[tuple[Path, T | DataError]]:
+    def stream[T](
+        self, files: Iterable[Path], use: Callable[[Chip], T]
+    ) -> Iterator[tuple[Path, T | DataError]]:
         """The name of each chip in these files and stacks, with `use` of it or the error that it gave."""
         for file, named in groupby(map(stack_and_index, files), key=operator.itemgetter(0)):
             yield from self._from_file(file, [index for _, index in named], use, whole_stacks=True)
 
-    def each(self, chips: Sequence[Source], use: Callable[[Chip], T]) -> Iterator[tuple[int, T | DataError]]:
+    def each[T](
+        self, chips: Sequence[Source], use: Callable[[Chip], T]
+    ) -> Iterator[tuple[int, T | DataError]]:
         """Each chip's row, with `use` of it or the error that it gave. A stack is read from front to back."""
         files: dict[Path, list[tuple[Any, int]]] = {}
         for row, chip in enumerate(chips):
@@ -119,7 +122,7 @@ class Reading:
             results = self._from_file(file, indices, use, whole_stacks=False)
             yield from zip(rows, (result for _, result in results), strict=True)
 
-    def all(self, chips: Sequence[Source], use: Callable[[Chip], T]) -> list[T]:
+    def all[T](self, chips: Sequence[Source], use: Callable[[Chip], T]) -> list[T]:
         """`use` of each chip, or one error that names the bad chips."""
         results: list[Any] = [None] * len(chips)
         for row, result in self.each(chips, use):
@@ -128,7 +131,7 @@ class Reading:
             raise DataError(some(list(errors), "\n"))
         return results
 
-    def _from_file(
+    def _from_file[T](
         self, file: Path, indices: Sequence[int | None], use: Callable[[Chip], T], whole_stacks: bool
     ) -> Iterator[tuple[Path, T | DataError]]:
         def attempt(name: Path, index: int | None) -> tuple[Path, T | DataError]:

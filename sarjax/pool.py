@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -15,8 +15,6 @@ from data_builder.copies import fingerprint
 from data_builder.files import replacing
 from data_builder.order import content_keys, content_order
 from data_builder.views import SIDE, in_paper_view
-
-T = TypeVar("T")
 
 
 class Pool:
@@ -49,7 +47,7 @@ class Pool:
             return self
         return self.remembered("paper", lambda: Pool(in_paper_view(self.pixels), self.cache, ordered=True))
 
-    def remembered(self, key: Hashable, work: Callable[[], T]) -> T:
+    def remembered[T](self, key: Hashable, work: Callable[[], T]) -> T:
         """The result of `work`, which is done once for this object."""
         if key not in self._memory:
             self._memory[key] = work()

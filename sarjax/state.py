@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any, NamedTuple, TypeVar, get_type_hints
+from typing import Any, NamedTuple, get_type_hints
 
 import jax
 import numpy as np
 from flax import nnx
 
 Arrays = dict[str, np.ndarray]
-T = TypeVar("T")
 
 
 class State(NamedTuple):
@@ -40,7 +39,7 @@ def check_shapes(arrays: Arrays, **shapes: tuple[int, ...]) -> None:
             raise ValueError(f"the array {name} has shape {arrays[name].shape}, not {shape}")
 
 
-def from_settings(kind: type[T], settings: Mapping[str, Any]) -> T:
+def from_settings[T](kind: type[T], settings: Mapping[str, Any]) -> T:
     """A frozen dataclass from the JSON of its `asdict`.
 
     Fields that are not there take their defaults, and settings that are no longer fields are passed over.
@@ -73,7 +72,7 @@ def network_arrays(network: nnx.Module) -> Arrays:
     return tree_arrays(nnx.to_pure_dict(nnx.state(network)))
 
 
-def filled(network: T, arrays: Arrays) -> T:
+def filled[T](network: T, arrays: Arrays) -> T:
     """The network, holding what `network_arrays` gave."""
     nnx.update(network, as_tree(arrays, nnx.to_pure_dict(nnx.state(network))))
     return network

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from data_builder.training_set import TrainingSet
 from data_builder.views import View
 from sarjax.classifier.model import EncoderModel, Model
 from sarjax.methods import Auto
-
-M = TypeVar("M", bound=EncoderModel)
 
 
 def pool_cache() -> Path:
@@ -38,7 +36,7 @@ def new_auto(arguments: Namespace) -> Auto:
     )
 
 
-def with_reading_flags(model: M, arguments: Namespace) -> M:
+def with_reading_flags[M: EncoderModel](model: M, arguments: Namespace) -> M:
     return replace(model, reading=model.reading.overridden(**_file_options(arguments)))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from tqdm import tqdm
@@ -15,8 +14,6 @@ from data_builder.paths import chip_files, stack_and_index
 from data_builder.reading import Chip
 from data_builder.survey import check_doubts
 from sarjax.classifier.model import CHUNK, EncoderModel
-
-T = TypeVar("T")
 
 
 class Stream:
@@ -41,7 +38,7 @@ class Stream:
         self._negatives += chip.negatives
         return self._model.frame(chip), chip.doubt
 
-    def through(self, use: Callable[[np.ndarray], T]) -> Iterator[tuple[list[str], T]]:
+    def through[T](self, use: Callable[[np.ndarray], T]) -> Iterator[tuple[list[str], T]]:
         """Each chunk's readable chips, and `use` of their pixels. The next chunk is read meanwhile."""
         chips = self._model.reading.stream(map(Path, self._files), self._frame)
         done = 0

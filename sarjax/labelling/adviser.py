@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from data_builder.paths import log
 from sarjax.labelling.guide import Check, Guesses, Guide
 
 QUEUE = 6  # picks that are kept, for when the next opinion is late
-T = TypeVar("T")
 
 
 class Labels(NamedTuple):
@@ -29,7 +28,7 @@ class Opinion(NamedTuple):
     guesses: Guesses | None
 
 
-class Latest(Generic[T]):
+class Latest[T]:
     """A thread that does some work on the latest labels, and passes over those that are outdated."""
 
     def __init__(self, work: Callable[[Labels], T], labels: Labels) -> None:

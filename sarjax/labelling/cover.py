@@ -53,7 +53,7 @@ class Cover:
             scores = np.sort(ridge(features[rows]))
             weights = np.exp((scores[:, -2] - scores[:, -1]) / DOUBT).astype(np.float32)
         picks = []
-        for _ in range(min(count, free.sum())):
+        for _ in range(min(count, int(free.sum()))):
             gains = np.maximum(self._likeness, nearest[None]) @ weights
             pick = np.where(free, gains, -1).argmax()
             picks.append(int(rows[pick]))

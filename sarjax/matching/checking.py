@@ -15,7 +15,7 @@ def outvoted(links: Links, objects: np.ndarray, labels: np.ndarray, config: Matc
 
     def is_one_class(rows: np.ndarray) -> bool:
         counts = np.sort(np.bincount(labels[rows][labels[rows] >= 0], minlength=2))
-        return counts[-2] <= max(1, MOST_RIVALS * counts.sum())
+        return bool(counts[-2] <= max(1, MOST_RIVALS * counts.sum()))
 
     # Where labels say that an object is two, a weaker cut will do.
     parts = parted(links, objects, config.labels_part, config, is_one_class)
@@ -26,7 +26,7 @@ def outvoted(links: Links, objects: np.ndarray, labels: np.ndarray, config: Matc
         rows = given[parts[given] == part]
         counts = np.bincount(labels[rows])
         if counts.max() > 1 and is_one_class(rows):
-            agreeing += counts.max()
+            agreeing += int(counts.max())
             found |= {int(row): int(counts.argmax()) for row in rows if labels[row] != counts.argmax()}
     kept = np.bincount(np.delete(labels, list(found)) + 1, minlength=labels.max() + 2)[1:]
     found = {row: likelier for row, likelier in found.items() if kept[labels[row]]}  # no class loses its last

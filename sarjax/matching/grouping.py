@@ -91,11 +91,15 @@ def _best_pairs(a: np.ndarray, b: np.ndarray, score: np.ndarray, nodes: int) -> 
     for end in (a, b):
         np.maximum.at(best, end, score)
     mutual = np.flatnonzero((score == best[a]) & (score == best[b]))
-    mutual = mutual[score[mutual] >= np.median(best[np.isfinite(best)])]
+    median = np.median(best[np.isfinite(best)])
+    better = mutual[score[mutual] >= median]
+    left = a[better]
+    right = b[better]
     first = np.full(nodes, len(score))
-    for end in (a, b):
-        np.minimum.at(first, end[mutual], mutual)
-    return mutual[(first[a[mutual]] == mutual) & (first[b[mutual]] == mutual)]
+    for end in (left, right):
+        np.minimum.at(first, end, better)
+    is_first = (first[left] == better) & (first[right] == better)
+    return better[is_first]
 
 
 def inherited_labels(tree: Tree, trusted: float) -> np.ndarray:

@@ -4,16 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from sarjax.training.devices import Threads
 from sarjax.training.grouping import train_like_runs
 from sarjax.training.loop import TRAINER, TrainingRun
 
-T = TypeVar("T")
 
-
-def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
+def side_by_side[T](jobs: Sequence[Callable[[], T]]) -> list[T]:
     """Call each job in a thread of its own.
 
     A job that reaches its training waits there for the others. Runs of one kind then train as one program.
