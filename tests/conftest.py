@@ -12,6 +12,7 @@ from PIL import Image
 import data_builder
 from data_builder import Chips
 from data_builder.scattering import random_vehicle, render
+from sarjax import runtime
 from sarjax.methods.chain import student
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # test processes share a GPU
@@ -26,9 +27,13 @@ FIXTURES = ROOT / "tests" / "fixtures"
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
+    """One for all of a run's processes, which then build each data set and compile each program once."""
+    own = tmp_path_factory.getbasetemp()
+    cache = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SARJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
-        patch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("compiled")))  # subprocesses'
+        patch.setenv("SARJAX_CACHE", str(cache))
+        patch.setenv("JAX_COMPILATION_CACHE_DIR", str(cache / "compiled"))  # subprocesses'
+        runtime.configure()
         yield
 
 

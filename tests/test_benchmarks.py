@@ -35,7 +35,7 @@ def test_both_sides_make_the_same_fixed_views():
 def test_both_sides_of_a_sweep_take_the_same_steps(tiny, tmp_path, monkeypatch):
     calls = [spy(monkeypatch, Stepwise, "_step"), spy(monkeypatch, torch_steps.Peer, "_step")]
     sweep = work.Sweep.of(*tiny, ["0.5", "1"], [0], ("svm", "gan"), 2)
-    rows = [ours.sweep(sweep, "sarjax", tmp_path), peer.sweep(sweep, "tuned16", tmp_path)]
+    rows = [ours.sweep(sweep, "sarjax", tmp_path), peer.sweep(sweep, "tuned", tmp_path)]
     assert len(calls[0]) == len(calls[1]) == 2 * (1 + 2 + 2 + 3)
     assert [row["head"] for row in rows[0]] == [row["head"] for row in rows[1]] == ["svm", "gan"] * 2
 

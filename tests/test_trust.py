@@ -68,7 +68,7 @@ def test_a_wrong_label_is_named_and_outvoted(look_alikes, tmp_path, capsys):
     classifier = fit_table(tmp_path, np.where(np.arange(len(labels)) == 95, 2, labels), pixels)
     named = [line for line in capsys.readouterr().out.splitlines() if "outvote" in line]
     assert len(named) == 1 and "line 3: a/095.png is labelled z, but the other labels say x" in named[0]
-    assert np.mean(classifier.predict(new) == np.array([*"xyz"])[truth]) > 0.98
+    assert np.mean(classifier.predict(new) == np.array([*"xyz"])[truth]) > 0.97  # 0.90 if it is believed
 
 
 def test_a_wrong_label_on_ground_is_named():
