@@ -115,8 +115,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show must not stop us
         sys.stdout.reconfigure(errors="backslashreplace")
-    if arguments.command in ("predict", "embed"):  # BLAS's idle threads would spin on the cores in use
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "8")  # or its idle threads spin on cores that XLA needs
     import_module("sarjax.runtime").configure()
     try:
         return import_module(f"sarjax.cli.{arguments.command}").run(arguments)
