@@ -53,7 +53,7 @@ case ${1:--} in
 test)
     cd "$root"
     export OMP_NUM_THREADS=1  # with a process on each core, BLAS's and OpenMP's threads only spin
-    exec "$python" -m pytest --numprocesses=2 --dist=loadfile "${@:2}"
+    exec "$python" -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder "${@:2}"
     ;;
 -*)
     [[ " $*" =~ \ --?(dataset|flagfile) ]] || set -- --flagfile="$root/experiments/configs/demo.flags" "$@"

@@ -37,7 +37,8 @@ GPU_SLICE = ["0.05", "0.1", "0.2", "0.35", "0.5"], [0, 1], 15
 def ratios(forms: Sequence[str], times: np.ndarray) -> list[str]:
     """From (turns, forms) seconds: our speed over plain PyTorch's, and over that of its fastest form."""
     plain = forms.index("plain") if "plain" in forms else None
-    best = 1 + np.median(times[:, 1:], axis=0).argmin() if len(forms) > 1 else None
+    medians = np.median(times, axis=0)
+    best = 1 + int(medians[1:].argmin()) if len(forms) > 1 else None
     found = [np.percentile(times[:, i] / times[:, 0], [50, 0, 100]) if i else None for i in (plain, best)]
     return ["" if each is None else "{:.2f} ({:.2f}–{:.2f})".format(*each) for each in found]
 

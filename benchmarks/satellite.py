@@ -102,7 +102,8 @@ def suggestions(trial: Trial, draws: int) -> Iterator[str]:
             picks = labelling.guide_for(Auto(), task).worth_labelling(
                 task.labels, SHOTS[0] * classes // rounds
             )
-            labels[trial.pool.order[picks]] = truth[trial.pool.order[picks]]
+            rows = trial.pool.order[picks]
+            labels[rows] = truth[rows]
         yield f"suggested in {rounds} round(s): {trial.accuracy(labels):.1%}"
     orders = (np.random.default_rng(seed).permutation(len(truth)) for seed in range(draws))
     chance = [trial.accuracy(np.where(order < SHOTS[0] * classes, truth, -1)) for order in orders]

@@ -115,7 +115,9 @@ def _leaks(entries: list[Entry], summaries: list[Summary], tested: np.ndarray) -
     """Whether each chip is a test chip that is a near-copy of a training chip, or in its group."""
     pairs = copies.near_copies(signatures(summaries))
     leaks = np.zeros(len(entries), bool)
-    leaks[pairs[tested[pairs[:, 0]] != tested[pairs[:, 1]]]] = True
+    sides = tested[pairs]
+    across = sides[:, 0] != sides[:, 1]
+    leaks[pairs[across]] = True
     groups = np.array([entry.group for entry in entries])
     leaks |= (groups != "") & np.isin(groups, groups[~tested])
     leaks &= tested

@@ -106,5 +106,6 @@ def inherited_labels(tree: Tree, trusted: float) -> np.ndarray:
     """Each node's label: the nearest that merges of at least this much evidence lead to, or −1."""
     label = tree.label.copy()
     for node in np.flatnonzero((label < 0) & (tree.score >= trusted))[::-1]:
-        label[node] = label[tree.parent[node]]
+        parent = tree.parent[node]
+        label[node] = label[parent]
     return label

@@ -65,7 +65,8 @@ def within(links: Links, objects: np.ndarray) -> Links:
 def _weakest_cut(links: Links, rows: np.ndarray, threshold: float, config: MatchConfig) -> np.ndarray | None:
     """One side of the cut of least conductance, among those with less evidence across than the threshold."""
     count = len(rows)
-    if (~links.is_copy[rows]).sum() < 2 * config.smallest_object:
+    is_original = ~links.is_copy[rows]
+    if is_original.sum() < 2 * config.smallest_object:
         return None
     place = np.full(len(links.background), -1)
     place[rows] = np.arange(count)
@@ -87,7 +88,7 @@ def _weakest_cut(links: Links, rows: np.ndarray, threshold: float, config: Match
         closes = np.maximum(rank[a], rank[b])
         crossing = [np.bincount(opens, x, count) - np.bincount(closes, x, count) for x in (*sums, strength)]
         across = np.cumsum(crossing, axis=1)
-        size = np.cumsum(~links.is_copy[rows[order]])
+        size = np.cumsum(is_original[order])
         smaller = np.minimum(size, size[-1] - size)
         score = (across[0:4:2] / (across[1:4:2] + doubt(smaller, config))).max(0)
         volume = np.cumsum(degree[order])

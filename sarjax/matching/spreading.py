@@ -124,7 +124,8 @@ def spread(
         found[folds == fold] = vote(fewer, CHECKING_TREES, -np.inf)[0][hidden[folds == fold]]
 
     # With few to hide, lean on the trees' agreement, in a form that tracked accuracy on development chips.
-    agreed = np.minimum(1, agreement[reached >= 0] / FULL_AGREEMENT).mean() ** 4
+    shares = agreement[reached >= 0] / FULL_AGREEMENT
+    agreed = np.minimum(1, shares).mean() ** 4
     reliability = ((found == labels[hidden]).sum() + IMAGINED * agreed) / (len(hidden) + IMAGINED)
     unlabelled = unlabelled_objects(objects, reached, config)
     return Spread(reached, True, float(reliability), wrong, unlabelled, hidden, found)
