@@ -39,8 +39,14 @@ def ratios(forms: Sequence[str], times: np.ndarray) -> list[str]:
     plain = forms.index("plain") if "plain" in forms else None
     medians = np.median(times, axis=0)
     best = 1 + int(medians[1:].argmin()) if len(forms) > 1 else None
-    found = [np.percentile(times[:, i] / times[:, 0], [50, 0, 100]) if i else None for i in (plain, best)]
-    return ["" if each is None else "{:.2f} ({:.2f}–{:.2f})".format(*each) for each in found]
+
+    def against(peer: int | None) -> str:
+        if peer is None:
+            return ""
+        by_turn = times[:, peer] / times[:, 0]
+        return f"{np.median(by_turn):.2f} ({by_turn.min():.2f}–{by_turn.max():.2f})"
+
+    return [against(plain), against(best)]
 
 
 def compare_repeated(case: str, forms: Sequence[str], turns: int) -> list[str]:

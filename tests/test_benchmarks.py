@@ -40,6 +40,14 @@ def test_both_sides_of_a_sweep_take_the_same_steps(tiny, tmp_path, monkeypatch):
     assert [row["head"] for row in rows[0]] == [row["head"] for row in rows[1]] == ["svm", "gan"] * 2
 
 
+@pytest.mark.parametrize(("form", "precision"), [("tuned", torch.float32), ("tuned16", torch.bfloat16)])
+def test_a_peer_multiplies_in_its_forms_precision(form, precision):
+    head = torch_steps.Peer("linear", work.CLASSES, form)
+    features = torch.ones(2, work.FEATURES, device=torch_steps.DEVICE)
+    assert head.prepared(torch_steps.logits)(head.network, features).dtype == precision
+    assert head.step(features, torch.arange(2, device=torch_steps.DEVICE)).isfinite()
+
+
 def test_the_command_times_a_pretraining(tiny, capsys):
     assert command.main(["--cases=pretrain", "--dataset=simulated", "--epochs=1"]) == 0
     assert capsys.readouterr().out.splitlines()[-1].startswith("pretext on 24 chips, 2 steps: ")
