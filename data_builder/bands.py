@@ -41,7 +41,7 @@ def is_grey(values: np.ndarray) -> bool:
     if data.shape[2] == 1 or data.dtype.kind not in "uifc":
         return False
     slack = JPEG_SLACK if data.dtype == np.uint8 else 0
-    centre = data[len(data) // 2]  # which settles most files at once
-    return all(
-        np.allclose(x[..., 1:], x[..., :1], rtol=0, atol=slack, equal_nan=True) for x in (centre, data)
-    )
+    first, second, *_ = data[len(data) // 2, data.shape[1] // 2].tolist()
+    if abs(first - second) > slack:  # which settles most files at once
+        return False
+    return np.allclose(data[..., 1:], data[..., :1], rtol=0, atol=slack, equal_nan=True)

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from data_builder.chips import DataError
 from data_builder.formats import open_chips, unreadable
 from data_builder.formats.arrays import as_raster, check_axes
 from data_builder.formats.raster import LARGEST_SIDE, Layout, Raster
+from data_builder.parallel import in_lots
 from data_builder.paths import PICTURES, in_stack, some, stack_and_index
 from data_builder.scales import SCALES, check_scale, to_linear
 from data_builder.views import PAPER_VIEW, SIDE, View, render, total_amplitude
@@ -23,6 +25,7 @@ from data_builder.window import cut
 SMALLEST_WINDOW = 8
 FILE_OPTIONS = ("scale", "band", "axes", "variable")  # the fields that say how files were saved
 Source = Path | np.ndarray
+Wanted = list[tuple[Any, int]]  # of one file: each chip's index in it, or None, and its row
 
 
 class Chip(NamedTuple):
@@ -106,8 +109,11 @@ class Reading:
     def each[T](
         self, chips: Sequence[Source], use: Callable[[Chip], T]
     ) -> Iterator[tuple[int, T | DataError]]:
-        """Each chip's row, with `use` of it or the error that it gave. A stack is read from front to back."""
-        files: dict[Path, list[tuple[Any, int]]] = {}
+        """Each chip's row, with `use` of it or the error that it gave.
+
+        A stack is read from front to back. Many files are read in other processes, which are sent `use`.
+        """
+        files: dict[Path, Wanted] = {}
         for row, chip in enumerate(chips):
             if isinstance(chip, Path):
                 file, index = stack_and_index(chip)
@@ -117,10 +123,17 @@ class Reading:
                 yield row, use(self.chip(as_raster(chip, self.axes)))
             except ValueError as error:
                 yield row, DataError(f"chip {row}: {error}")
-        for file, wanted in files.items():
+        yield from in_lots(partial(self._from_files, use), list(files.items()))
+
+    def _from_files[T](
+        self, use: Callable[[Chip], T], files: Sequence[tuple[Path, Wanted]]
+    ) -> list[tuple[int, T | DataError]]:
+        found: list[tuple[int, T | DataError]] = []
+        for file, wanted in files:
             indices, rows = zip(*sorted(wanted, key=lambda pair: pair[0] or 0), strict=True)
             results = self._from_file(file, indices, use, whole_stacks=False)
-            yield from zip(rows, (result for _, result in results), strict=True)
+            found += zip(rows, (result for _, result in results), strict=True)
+        return found
 
     def all[T](self, chips: Sequence[Source], use: Callable[[Chip], T]) -> list[T]:
         """`use` of each chip, or one error that names the bad chips."""
@@ -242,5 +255,5 @@ class Reading:
         return render(kept, view, round(surround * view.side_for(window)))
 
     def pixels(self, chips: Sequence[Source], view: View = PAPER_VIEW, surround: float = 1) -> np.ndarray:
-        """All the chips in a view. Only one is ever in memory at its full size."""
-        return np.stack(self.all(chips, lambda chip: self.frame(chip, view, surround)))
+        """All the chips in a view. Only one in each process is ever in memory at its full size."""
+        return np.stack(self.all(chips, partial(self.frame, view=view, surround=surround)))

@@ -17,14 +17,23 @@ def object_mask(amplitude: np.ndarray) -> np.ndarray:
     """Where a chip is clearly brighter than its ground, and not far dimmer than its brightest part."""
     from scipy.ndimage import gaussian_filter  # slow to import, and most predictions need none
 
-    ground = np.nanmedian(amplitude)
-    level = gaussian_filter(np.nan_to_num(amplitude, nan=ground), 2)
+    missing = np.isnan(amplitude)
+    ground = _median(amplitude[~missing])
+    level = gaussian_filter(np.where(missing, ground, amplitude), 2)
     return level > max(ABOVE_GROUND * ground, BELOW_PEAK * level.max())
+
+
+def _median(values: np.ndarray) -> float:
+    """NumPy's own takes several times as long as this sort."""
+    ranked = np.sort(values)
+    return (ranked[(len(ranked) - 1) // 2] + ranked[len(ranked) // 2]) / 2
 
 
 def needed_window(amplitude: np.ndarray) -> float:
     """The side of the central square that holds this chip's object; no less than `SIDE`, if it has that."""
-    offsets = np.abs(np.argwhere(object_mask(amplitude)) - (np.array(amplitude.shape) - 1) / 2).max(1)
+    height, width = amplitude.shape
+    rows, columns = np.divmod(np.flatnonzero(object_mask(amplitude)), width)
+    offsets = np.maximum(abs(rows - (height - 1) / 2), abs(columns - (width - 1) / 2))
     extent = 2 * ROOM * np.percentile(offsets, 90) if len(offsets) else 0
     return float(max(extent, min(SIDE, max(amplitude.shape))))
 
@@ -44,11 +53,19 @@ def cut(values: np.ndarray, side: int) -> np.ndarray:
     kept = values[inside]
     if kept.shape[:2] == (side, side) and not np.isnan(kept).any():
         return kept
-    before = [max(0, -start) for start in starts]
-    padding = [(lead, side - length - lead) for lead, length in zip(before, kept.shape, strict=False)]
-    padded = np.pad(kept, [*padding, (0, 0)], constant_values=np.nan)
-    ground = np.pad(_ground(values)[inside], [*padding, (0, 0)], mode="symmetric")
-    return np.where(np.isnan(padded), ground, padded)
+    height, width, _ = kept.shape
+    top, left = (max(0, -start) for start in starts)
+    rows = _mirrored(np.arange(side) - top, height)
+    columns = _mirrored(np.arange(side) - left, width)
+    window = _ground(values)[inside][rows][:, columns].copy()
+    np.copyto(window[top : top + height, left : left + width], kept, where=~np.isnan(kept))
+    return window
+
+
+def _mirrored(positions: np.ndarray, length: int) -> np.ndarray:
+    """Positions past either end of an axis, reflected about that end."""
+    wrapped = positions % (2 * length)
+    return np.minimum(wrapped, 2 * length - 1 - wrapped)
 
 
 def _ground(values: np.ndarray) -> np.ndarray:

@@ -1,9 +1,11 @@
 """Each format, read right or refused with the cause."""
 
+import os
 import subprocess
 import sys
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import h5py
 import imagecodecs
@@ -17,7 +19,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from scipy.io import savemat
 
-from data_builder import DataError
+from data_builder import DataError, parallel
 from data_builder.formats.phoenix import read_phoenix
 from data_builder.reading import Reading
 
@@ -491,3 +493,37 @@ def test_sicd_integer_pixels(real_data, tmp_path, form):
     with (tmp_path / "chip.nitf").open("wb") as file, sicd.NitfWriter(file, metadata) as writer:
         writer.write_image(pixels)
     np.testing.assert_allclose(read_amplitude(tmp_path / "chip.nitf", scale="decibel"), expected, rtol=1e-5)
+
+
+def test_files_read_in_other_processes_keep_their_order_errors_and_working_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(parallel, "LOT", 2)
+    monkeypatch.setattr(parallel, "WORTH_SECONDS", 0)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    names = [Path(f"{number}.npy") for number in range(12)]
+    for offset in (1, 50):  # the second folder meets processes that started in the first
+        (tmp_path / str(offset)).mkdir()
+        monkeypatch.chdir(tmp_path / str(offset))
+        for number, name in enumerate(names):
+            np.save(name, np.full((8, 8), offset + number, np.float32))
+        levels, processes = zip(
+            *Reading().all(names, lambda chip: (chip.values.max(), os.getpid())), strict=True
+        )
+        assert levels == tuple(range(offset, offset + 12))
+        assert processes[0] == os.getpid() != processes[-1]
+    names[-1].write_bytes(b"")
+    with pytest.raises(DataError, match=r"^11\.npy cannot be read as a chip: it is empty"):
+        Reading().pixels(names)
+
+
+def test_a_grey_jpeg_reads_as_pillow_reads_it_and_is_refused_if_cut_short(tmp_path):
+    path = tmp_path / "chip.jpg"
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(70, 90), dtype=np.uint8)).save(path)
+    with Image.open(path) as image:
+        expected = np.asarray(image) / np.float32(255)
+    whole = path.read_bytes()
+    for data in (whole, whole + b"\0\0"):
+        path.write_bytes(data)
+        np.testing.assert_array_equal(read_amplitude(path), expected)
+    path.write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(DataError, match="truncated"):
+        read(path)

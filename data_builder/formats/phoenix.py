@@ -17,7 +17,8 @@ _LONGEST = 8 * LARGEST_SIDE**2 + 2**16  # bytes: no chip is longer
 @contextmanager
 def open_chips(path: Path, layout: Layout) -> Iterator[Contents]:
     amplitude, phase, _ = _parse(path)
-    yield Contents(1, lambda _: Raster((amplitude * np.exp(1j * phase))[..., None]))
+    parts = np.dstack([np.cos(phase), np.sin(phase)])  # several times as fast as a complex exponential
+    yield Contents(1, lambda _: Raster(amplitude[..., None] * parts.view(np.complex64)))
 
 
 def read_phoenix(path: Path) -> tuple[np.ndarray, dict[str, str]]:

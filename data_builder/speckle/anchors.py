@@ -89,7 +89,8 @@ def _peaks(image: np.ndarray) -> np.ndarray:
     is_peak = inner == reduce(np.maximum, (columns[:, REACH + step : width - REACH + step] for step in steps))
     for step in ((0, 1), (0, -1), (1, 0), (-1, 0)):  # and not on a plateau, or a ridge
         is_peak &= inner > moved(*step)
-    return np.argwhere(is_peak)[np.argsort(-inner[is_peak], kind="stable")[:COUNT]]
+    peaks = np.column_stack(np.unravel_index(np.flatnonzero(is_peak), inner.shape))  # `argwhere` is slower
+    return peaks[np.argsort(-inner[*peaks.T], kind="stable")[:COUNT]]
 
 
 def shared(anchors: Anchors) -> np.ndarray:
