@@ -24,14 +24,15 @@ def temperature_for(logits: np.ndarray, accuracy: float) -> float:
     return float(TEMPERATURES[np.argmin(misses)])
 
 
-def likeliest_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
-    """The temperature under which held-out (N, K) logits make their labels likeliest, each class alike.
+def likeliest_temperature(logits: np.ndarray, labels: np.ndarray, shares: np.ndarray, imagined: int) -> float:
+    """The temperature under which held-out (N, K) logits make their labels likeliest.
 
-    One imagined chip is of any class, so that a few answers that are all right do not make it certain.
+    Each class counts by its share. So many `imagined` chips are of any class, so that a few answers that are
+    all right do not make it certain.
     """
     classes = logits.shape[1]
-    weights = 1 / np.bincount(labels)[labels]
-    doubt = 1 / (len(labels) + 1)
+    weights = shares[labels] / np.bincount(labels)[labels]
+    doubt = imagined / (len(labels) + imagined)
     wanted = (1 - doubt) * np.eye(classes)[labels] + doubt / classes
     losses = [-(wanted * log_odds(tempered(logits, each))).sum(1) @ weights for each in TEMPERATURES]
     return float(TEMPERATURES[np.argmin(losses)])

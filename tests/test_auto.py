@@ -1,6 +1,7 @@
 """`auto`, on made-up ground, ships and vehicles, and on measured land cover."""
 
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,9 +12,14 @@ from sklearn.kernel_ridge import KernelRidge as TheirRidge
 
 from experiments import ksweep
 from sarjax import ChipClassifier, ChipEncoder, kernel_ridge
+from sarjax.calibration import likeliest_temperature, tempered
 from sarjax.cli import main
 from sarjax.kernel_ridge import Kernel, KernelRidge, balanced, held_out_scores
 from sarjax.labelling import cover
+from sarjax.methods.auto.config import AutoConfig
+from sarjax.methods.auto.trials import Trial
+from sarjax.methods.base import Task
+from sarjax.pool import Pool
 
 pytestmark = pytest.mark.usefixtures("short_epochs")
 (GROUND, KINDS), (NEW, TRUTH) = make_ground(20, seed=0), make_ground(10, seed=1)
@@ -179,6 +185,26 @@ def test_many_labels_need_no_square_kernel(monkeypatch):
     monkeypatch.setattr(kernel_ridge, "CHUNK", 128)
     approximate = KernelRidge.fit(kernel, features, labels, weights, 0.2)
     assert len(approximate.centres) == 90 and abs(approximate(features) - exact(features)).mean() < 0.03
+
+
+@pytest.mark.parametrize("copies", [True, False])
+def test_a_group_counts_once_if_it_is_copies_and_not_if_its_chips_differ(copies):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(40), 12)
+    labels = groups % 2
+    noise = rng.normal(size=(480, 2))
+    features = (labels[:, None] + (noise[groups] if copies else noise)) / (1 if copies else 4)
+    describer = SimpleNamespace(bands=1, kernel=lambda *_: Kernel(np.array([2]), np.ones(1)))
+    task = Task.of(Pool(features, ordered=True), labels, groups=groups)
+    assert Trial.best(describer, features, task, AutoConfig()).by_group == copies
+
+
+def test_probabilities_are_less_sure_if_the_hard_class_is_common():
+    labels = np.repeat([0, 1], 50)
+    logits = 3.0 * np.eye(2)[np.where(np.arange(100) < 20, 1, labels)]  # 20 of class 0 are wrong
+    for share in (0.1, 0.9):
+        temperature = likeliest_temperature(logits, labels, np.array([share, 1 - share]), imagined=0)
+        assert tempered(logits, temperature).max() == pytest.approx(1 - 0.4 * share, abs=0.01)
 
 
 def test_suggestions_cover_the_clusters_and_then_ask_where_labels_meet():

@@ -7,13 +7,9 @@ from dataclasses import dataclass
 class AutoConfig:
     # What a pool holds.
     object_contrast: float = 0.04  # the share of chips' coarse variance that a bright middle must explain
-    clear_chains: float = (
-        0.75  # the turn consistency that counts as chains with no shadow; ships' hulls reach 0.65
-    )
+    clear_chains: float = 0.75  # the turn consistency that counts as chains with no shadow; ships reach 0.65
     thin_pool: int = 300  # chips; fewer may be vehicles and yet show no chains
-    trusted_chains: float = (
-        0.9  # with several bands, chains less reliable than this meet the ridge in a trial
-    )
+    trusted_chains: float = 0.9  # with several bands, less reliable chains meet the ridge in a trial
 
     # Learning with no labels.
     epoch: int = 4096  # pairs of looks in an epoch, whatever the size of the pool,
@@ -34,3 +30,4 @@ class AutoConfig:
     penalty: float = 0.2  # the ridge
     other_bands: float = 0.05  # their weight, where one band alone tells the classes apart,
     band_advantage: float = 0.9  # which is when it has under this share of all bands' held-out error
+    group_advantage: float = 0.96  # the same, for each group to count once in place of each label

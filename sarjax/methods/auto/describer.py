@@ -74,11 +74,15 @@ class Describer:
         return describer, describer._joined(blocks), history
 
     @property
+    def bands(self) -> int:
+        return len(self.stretch.floor)
+
+    @property
     def found(self) -> str:
         return "objects with no aspect chains" if self.objects else "ground with no central object"
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        expected = (self.side, self.side, len(self.stretch.floor))
+        expected = (self.side, self.side, self.bands)
         if pixels.shape[1:] != expected:
             raise ValueError(
                 f"expected chips of shape {expected}, like the pool's, and got {pixels.shape[1:]}"

@@ -6,21 +6,15 @@ import numpy as np
 
 from data_builder.window import cut
 from sarjax import calibration
-from sarjax.estimate import folds_of
-from sarjax.kernel_ridge import (
-    MOST_CENTRES,
-    Kernel,
-    KernelRidge,
-    first_of_each_class,
-    held_out_scores,
-    targets,
-)
+from sarjax.kernel_ridge import KernelRidge
 from sarjax.methods.auto.config import AutoConfig
 from sarjax.methods.auto.describer import Describer
+from sarjax.methods.auto.trials import Trial, Weighting
 from sarjax.methods.base import Encoder, Encoding, Findings, Method, Task
 from sarjax.state import State, nested, part
 
-FOLDS = 10
+POOL_SAMPLE = 1024  # chips that show how common each class is
+SURPRISES = 3  # imagined chips of any class, which temper its probabilities
 USUAL_TEMPERATURE = 2.0  # where no label can be spared
 SCORE_UNIT = 0.1  # a ridge score that counts as one unit of log-odds, before calibration
 CONTRADICTED = 100  # the odds of another class against its own, at which a label is named
@@ -44,47 +38,36 @@ class RidgeEncoder(Encoder):
         rows = np.flatnonzero(task.labels >= 0)
         if not len(rows):
             return cls(describer, method=method)
-        tried = rows[first_of_each_class(task.labels[rows], MOST_CENTRES)]
-        labels = task.labels[tried]
-
-        folds = np.full(len(tried), -1)
-        for fold, hidden in enumerate(folds_of(labels, task.groups[tried], FOLDS)):
-            folds[hidden] = fold
-        fair = folds >= 0
-        folds[~fair] = FOLDS + np.arange((~fair).sum())
-
-        def held_out(kernel: Kernel, groups: np.ndarray) -> np.ndarray:
-            gram = kernel(features[tried], features[tried])
-            return held_out_scores(gram, labels, task.weights[tried], config.penalty, groups)
-
-        bands = len(describer.stretch.floor)
-        choices = [None, *range(bands * (bands > 1))]
-        scores = [held_out(describer.kernel(config, band), folds) for band in choices]
-        errors = np.array([np.square(each - targets(labels, labels.max() + 1)).mean() for each in scores])
-        errors[0] *= config.band_advantage
-        best = int(errors.argmin())
-
-        kernel = describer.kernel(config, choices[best])
+        trial = Trial.best(describer, features, task, config)
         looks = [features[rows]]
         if describer.objects and config.margin_cut:  # so that it learns objects, and not where chips end
             looks.append(describer(_cut_again(task.pool.pixels[rows], config.margin_cut, task.seed)))
-        repeated = np.tile(rows, len(looks))
-        penalty = config.penalty * len(looks)
+        weights, penalty = Weighting.of(task, rows, trial.by_group, config)
         ridge = KernelRidge.fit(
-            kernel, np.concatenate(looks), task.labels[repeated], task.weights[repeated], penalty
+            kernel=describer.kernel(config, trial.only_band),
+            features=np.concatenate(looks),
+            labels=np.tile(task.labels[rows], len(looks)),
+            weights=np.tile(weights, len(looks)),
+            penalty=penalty * len(looks),
         )
-        encoder = cls(describer, ridge, only_band=choices[best], method=method)
-        encoder.estimate = task.estimate(scores[best][fair].argmax(1), tried[fair])
-        if encoder.estimate:
-            logits = scores[best][fair] / SCORE_UNIT
-            encoder.temperature = calibration.likeliest_temperature(logits, labels[fair])
-            alone = held_out(
-                kernel, np.arange(len(tried))
-            )  # a label's neighbours in its group may vouch for it
-            encoder.findings = Findings(
-                _doubted(calibration.tempered(alone / SCORE_UNIT, encoder.temperature), labels, tried)
-            )
+        encoder = cls(describer, ridge, only_band=trial.only_band, method=method)
+        encoder._calibrate(trial, features[:POOL_SAMPLE], task)
         return encoder
+
+    def _calibrate(self, trial: Trial, pool_features: np.ndarray, task: Task) -> None:
+        """Find its estimate and its temperature, and the labels that the others contradict."""
+        rows = trial.rows[trial.fair]
+        logits = trial.scores[trial.fair] / SCORE_UNIT
+        self.estimate = task.estimate(logits.argmax(1), rows)
+        if not self.estimate:
+            return
+        labels = task.labels[rows]
+        # New chips are likely to be of the pool's mix of classes, and to hold a few surprises.
+        shares = self.scores(pool_features).mean(0)
+        self.temperature = calibration.likeliest_temperature(logits, labels, shares, SURPRISES)
+        among_labels = calibration.likeliest_temperature(logits, labels, np.ones(task.classes), imagined=1)
+        alone = calibration.tempered(trial.scores_alone / SCORE_UNIT, among_labels)
+        self.findings = Findings(_doubted(alone, task.labels[trial.rows], trial.rows))
 
     def _encode(self, pixels: np.ndarray) -> Encoding:
         features = self.describer(pixels)
