@@ -38,6 +38,12 @@ def _bits(square: np.ndarray) -> np.ndarray:
     return np.packbits(4 * square > around + 1e-4 * np.ptp(square))
 
 
+def _in_words(bits: np.ndarray) -> np.ndarray:
+    """Each row in 64-bit words, which are compared eight times as fast as bytes."""
+    whole = np.pad(bits, ((0, 0), (0, -bits.shape[1] % 64)))
+    return np.ascontiguousarray(np.packbits(whole, axis=1)).view(np.uint64)
+
+
 def shared(grains: np.ndarray) -> np.ndarray:
     """(pairs, 2): rows with nearly the same grain, under any flip or quarter turn."""
     bits = np.unpackbits(grains, axis=1, count=SIDE**2)
@@ -46,7 +52,7 @@ def shared(grains: np.ndarray) -> np.ndarray:
     if count < 2:
         return np.zeros((0, 2), int)
     by_pixel = np.ascontiguousarray(bits[varied].T)
-    forms = np.concatenate([np.packbits(by_pixel[turn].T, axis=1) for turn in _TURNS])
+    forms = np.concatenate([_in_words(by_pixel[turn].T) for turn in _TURNS])
     length = max(FEWEST_BITS, len(forms).bit_length() - 1)
     rng = np.random.default_rng(0)
     found = []
@@ -55,7 +61,7 @@ def shared(grains: np.ndarray) -> np.ndarray:
         keys = np.concatenate([packed(by_pixel[turn[chosen]].T) for turn in _TURNS])
         for pairs in equal_pairs(keys):
             one, other = pairs[:, pairs[0] < count]  # as it is, against any form
-            differing = np.bitwise_count(forms[one] ^ forms[other]).sum(1)
+            differing = np.bitwise_count(forms.take(one, 0) ^ forms.take(other, 0)).sum(1, np.uint16)
             found.append(np.column_stack([one, other % count])[differing < (1 - SAME) * SIDE**2])
     rows = varied[np.concatenate(found)]
     return rows[rows[:, 0] != rows[:, 1]]

@@ -43,10 +43,10 @@ class Classifier:
     @classmethod
     def fit(cls, choice: HeadChoice, evidence: Evidence, monitor: Monitor | None = None) -> "Classifier":
         """One temperature makes its mean confidence on new chips equal its estimated accuracy."""
-        head = choice.fit(evidence.labelled, evidence.labels, evidence.weights, monitor)
         estimate = evidence.encoder_estimate
-        if choice.name == READOUT:  # the encoder has calibrated itself
-            return cls(head, 1.0, estimate)
+        if choice.name == READOUT:
+            return cls.readout(int(evidence.labels.max()) + 1, estimate)
+        head = choice.fit(evidence.labelled, evidence.labels, evidence.weights, monitor)
         tried = None
         if evidence.label_free or not estimate:
             rows, tried = _held_out(choice, head, evidence)
@@ -59,6 +59,11 @@ class Classifier:
             estimate.confidence(head.classes) if estimate else calibration.assumed_accuracy(head.classes)
         )
         return cls(head, calibration.temperature_for(calibration.log_odds(tried), confidence), estimate)
+
+    @classmethod
+    def readout(cls, classes: int, estimate: Estimate | None) -> "Classifier":
+        """For an encoder that gives class scores, and has calibrated them. It needs no `Evidence`."""
+        return cls(Head(READOUT, classes), 1.0, estimate)
 
     def probabilities(self, encoding: Encoding) -> np.ndarray:
         logits = calibration.log_odds(self.head.probabilities(encoding)) / self.temperature

@@ -12,7 +12,7 @@ from sarjax.classifier import gain, novelty
 from sarjax.classifier.calibrated import SPARE_CHIPS, Classifier, Evidence
 from sarjax.classifier.head import HeadChoice
 from sarjax.classifier.model import EncoderModel, Model
-from sarjax.methods import Encoding, Method, make_method
+from sarjax.methods import Encoder, Encoding, Method, make_method
 from sarjax.methods.base import READOUT, Findings, Task
 from sarjax.plugins import Plugin
 from sarjax.pool import Pool
@@ -67,27 +67,10 @@ def fit_model(
     encoder = method.fit(pool, chips.labels, seed=seed, monitor=monitor, weights=weights, groups=chips.groups)
 
     task = Task.of(pool, chips.labels, seed, monitor, weights, chips.groups)
-    labels = task.labels
-    rows = np.flatnonzero(labels >= 0)
-
-    def without(hidden: np.ndarray) -> Encoding:
-        fewer = chips.labels.copy()
-        fewer[pool.order[rows[hidden]]] = -1
-        return method.fit(pool, fewer, seed=seed).encode(pool.pixels[rows])
-
-    spare = np.flatnonzero(labels < 0)[:SPARE_CHIPS]
-    encoding = encoder.encode(pool.pixels[np.r_[rows, spare]])
-    evidence = Evidence(
-        labelled=encoding.rows(slice(len(rows))),
-        labels=labels[rows],
-        groups=task.groups[rows],
-        spare=encoding.rows(slice(len(rows), None)),
-        label_free=encoder.label_free,
-        encoder_estimate=encoder.estimate,
-        without=without,
-        weights=task.weights[rows],
-    )
-    classifier = Classifier.fit(HeadChoice(head, seed), evidence)
+    if head == READOUT:
+        classifier = Classifier.readout(task.classes, encoder.estimate)
+    else:
+        classifier = Classifier.fit(HeadChoice(head, seed), _evidence(method, encoder, task))
     if class_weights is not None:
         classifier = replace(classifier, class_weights=tuple(class_weights / class_weights.max()))
     unlike = novelty.KINDS[encoder.novelty].fit(encoder, task)
@@ -98,6 +81,30 @@ def fit_model(
         unreached=[(int(pool.order[row]), size) for row, size in unreached],
     )
     return Model(chips.reading, encoder, list(chips.classes), classifier, unlike, _seen(chips)), findings
+
+
+def _evidence(method: Method, encoder: Encoder, task: Task) -> Evidence:
+    pool = task.pool
+    rows = np.flatnonzero(task.labels >= 0)
+    spare = np.flatnonzero(task.labels < 0)[:SPARE_CHIPS]
+
+    def without(hidden: np.ndarray) -> Encoding:
+        fewer = task.labels.copy()
+        fewer[rows[hidden]] = -1
+        as_given = fewer[np.argsort(pool.order)]
+        return method.fit(pool, as_given, seed=task.seed).encode(pool.pixels[rows])
+
+    encoding = encoder.encode(pool.pixels[np.r_[rows, spare]])
+    return Evidence(
+        labelled=encoding.rows(slice(len(rows))),
+        labels=task.labels[rows],
+        groups=task.groups[rows],
+        spare=encoding.rows(slice(len(rows), None)),
+        label_free=encoder.label_free,
+        encoder_estimate=encoder.estimate,
+        without=without,
+        weights=task.weights[rows],
+    )
 
 
 def _seen(chips: TrainingSet) -> dict[str, np.ndarray]:

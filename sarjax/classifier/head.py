@@ -16,7 +16,7 @@ from sarjax.training.loop import History, Monitor
 
 
 class HeadChoice(NamedTuple):
-    """A head that is not fitted yet."""
+    """A head that is not fitted yet. The readout needs no fitting."""
 
     name: str | Plugin
     seed: int = 0
@@ -30,9 +30,6 @@ class HeadChoice(NamedTuple):
         monitor: Monitor | None = None,
     ) -> "Head":
         """`labels` are from 0 to K − 1. The `weights` reach a head that takes `sample_weight`."""
-        classes = int(labels.max()) + 1
-        if self.name == READOUT:
-            return Head(READOUT, classes)
         from sklearn.utils.validation import has_fit_parameter
 
         from sarjax.heads import make_head, trains_in_epochs
@@ -48,7 +45,7 @@ class HeadChoice(NamedTuple):
         history = estimator.history_ if neural else History()
         return Head(
             self.name,
-            classes,
+            int(labels.max()) + 1,
             estimator,
             scaler.mean_,
             scaler.scale_,

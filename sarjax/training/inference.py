@@ -26,6 +26,8 @@ def in_batches(function: Callable[..., Any], *arrays: np.ndarray, size: int = BA
         return jax.tree.map(lambda output: np.asarray(output)[: count - start], outputs)
 
     first = run(0)  # compiles
+    if count <= size:
+        return jax.tree.map(np.array, first)
     with Threads() as pool:
         rest = list(pool.map(run, range(size, count, size)))
     return jax.tree.map(lambda *parts: np.concatenate(parts), first, *rest)

@@ -24,7 +24,7 @@ from sarjax.training.inference import in_batches
 from sarjax.training.loop import History
 from sarjax.training.plan import Plan
 
-BATCH_PIXELS = 2**15  # in a batch of images, which then stays in a CPU's cache
+BATCH_PIXELS = 2**17  # in a batch of images
 ALL_BANDS = -1
 BLOCKS = ("learnt", "wavelets", "extent", "layout", "spacings", "between_bands", "backbone")
 
