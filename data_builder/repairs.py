@@ -29,9 +29,8 @@ def zero_border(values: np.ndarray) -> np.ndarray | None:
     height, width, _ = data.shape
     ends = (slice(CORNER), slice(-CORNER, None))
     runs = (run for edge in (0, -1) for end in ends for run in (data[edge, end], data[end, edge]))
-    if data[:: height - 1, :: width - 1].all() or all(
-        run.any() for run in runs
-    ):  # a border takes in a corner
+    corners = data[:: height - 1, :: width - 1]
+    if corners.all() or all(run.any() for run in runs):  # a border takes in a corner
         return None
     zero = np.all(data == 0, axis=2)
     border = np.zeros_like(zero)

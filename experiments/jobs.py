@@ -82,9 +82,7 @@ def _encoder(job: Job, pool: Pool, workdir: Workdir, monitor: Monitor) -> Encode
         return load_encoder(path)
     fit = partial(cell.method.fit, seed=cell.seed, monitor=monitor, groups=cell.groups[cell.pretrain_rows])
     encoder, seconds = _timed(fit, pool, cell.pretrain_labels)
-    encoder.history.seconds = max(
-        encoder.history.seconds, seconds
-    )  # a resumed training counts its earlier part
+    encoder.history.seconds = max(encoder.history.seconds, seconds)  # the first, if it was resumed
     encoder.source = cell.source | {"seed": cell.seed, "n_pool": len(pool)}
     with suppress(UnsavableError):  # a user's own is fitted again if it is needed again
         save_encoder(encoder, path)

@@ -34,12 +34,9 @@ def speckled_logarithm(pixels: np.ndarray, looks: int, rng: np.random.Generator)
     """The same for logarithms on any scale, which the ground's own single-look speckle gives away."""
     rim = np.pad(np.zeros(np.array(pixels.shape[1:3]) - 2 * _RIM, bool), _RIM, constant_values=True)
     low, high = np.percentile(pixels[:, rim], (50, 90))  # the darkest may be clipped
-    per_neper = (high - low) / np.log(
-        np.log(10) / np.log(2)
-    )  # that gap, in an exponential intensity's logarithm
-    return pixels + np.float32(per_neper) * np.log(rng.gamma(looks, 1 / looks, pixels.shape)).astype(
-        np.float32
-    )
+    gap = np.log(np.log(10) / np.log(2))  # between those, in an exponential intensity's logarithm
+    speckle = np.log(rng.gamma(looks, 1 / looks, pixels.shape)).astype(np.float32)
+    return pixels + np.float32((high - low) / gap) * speckle
 
 
 def with_noise(pixels: np.ndarray, snr: float, rng: np.random.Generator) -> np.ndarray:

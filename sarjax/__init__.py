@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.5.0"
 __all__ = ["ChipClassifier", "ChipEncoder", "LabelledKFold", "View"]
+USERS_ERRORS = (ValueError, OSError, ArithmeticError)  # which are shown as a message, with no traceback
 _HOMES = {"LabelledKFold": "sarjax.folds", "View": "data_builder.views"}
 
 

@@ -119,7 +119,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     import_module("sarjax.runtime").configure()
     try:
         return import_module(f"sarjax.cli.{arguments.command}").run(arguments)
-    except (ValueError, OSError, ArithmeticError) as error:
+    except sarjax.USERS_ERRORS as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -60,9 +60,8 @@ class Stream:
                     check_doubts(doubts, self._model.reading)
                     yield list(names), use(np.stack(pixels))
                 done += len(good)
-                bar.total += sum(
-                    bool(stack_and_index(name)[1]) for name, _ in read
-                )  # a stack's further chips
+                further = [name for name, _ in read if stack_and_index(name)[1]]  # than each stack's first
+                bar.total += len(further)
                 bar.update(len(read))
         if not done:
             raise DataError("no chip could be read")

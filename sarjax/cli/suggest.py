@@ -33,7 +33,8 @@ def run(arguments: Namespace) -> int:
     pool = Pool(chips.pixels, pool_cache())
     entries = [entries[chips.rows[row]] for row in pool.order]
     with tqdm(desc="Learning the pool", unit=" epochs", total=method.epochs, delay=1, mininterval=1) as bar:
-        task = Task.of(pool, chips.labels, arguments.seed, Monitor(lambda _: bar.update()))
+        monitor = Monitor(lambda _: bar.update())
+        task = Task.of(pool, chips.labels, arguments.seed, monitor, groups=chips.groups)
         waiting = [row for row, entry in enumerate(entries) if entry.line and task.labels[row] < 0]
         guide = guide_for(method, task)
     picks = guide.worth_labelling(task.labels, arguments.count, waiting)

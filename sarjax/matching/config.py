@@ -8,9 +8,7 @@ class MatchConfig:
     """How chips are registered, linked, grouped and matched. It is stored with whatever it makes."""
 
     # Registration. Levels are logarithms of the amplitude over the ground's.
-    contrast: float = (
-        10.0  # a typical chip's 99th percentile over its median, once raised to the pool's power
-    )
+    contrast: float = 10.0  # a typical chip's 99th percentile over its median, at the pool's power
     floor: float = 0.5  # added before the logarithm, so that dark speckle does not dominate
     object_level: float = 0.8  # the smoothed level above which a pixel belongs to the object
     object_cap: float = 0.7  # the most above that level that a pixel weighs, in finding the centre
@@ -85,7 +83,5 @@ class MatchConfig:
     variant_candidates: int = 80
     best_variants: int = 4  # of a class, whose mean is its score
     variant_shift: int = 3  # pixels searched each way
-    variant_background: float = (
-        0.75  # of an exemplar's background level, which is taken from its correlation,
-    )
+    variant_background: float = 0.75  # of an exemplar's background level, taken from its correlation,
     code_background: float = 0.1  # and from its score by code

@@ -18,9 +18,7 @@ class ChainCnn(nnx.Module):
     """(N, side, side) images to (N, classes) logits and (N, EMBEDDING) features."""
 
     def __init__(self, side: int, classes: int, standardises: bool = True, *, rngs: nnx.Rngs) -> None:
-        self.standardises = (
-            standardises  # so that neither speckle nor the contrast with the ground can mislead
-        )
+        self.standardises = standardises  # so that speckle and the contrast with the ground cannot mislead
         self.stages: nnx.List[ConvNorm] = nnx.List([])
         channels = PATCH**2
         side = side // PATCH

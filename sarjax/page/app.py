@@ -8,6 +8,7 @@ from typing import Any
 
 from flask import Flask, Response, abort, request
 
+from sarjax import USERS_ERRORS
 from sarjax.labelling.sitting import PATIENCE, Json, Sitting
 from sarjax.page.pictures import Pictures
 
@@ -18,7 +19,6 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-USERS_ERRORS = (ValueError, OSError, ArithmeticError)
 
 
 @dataclass

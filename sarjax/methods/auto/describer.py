@@ -181,9 +181,7 @@ def _blocks(objects: bool, network: TextureCnn, stretch: Stretch, pixels: jax.Ar
     """Each kind's (N, bands, features)."""
     count, side, _, bands = pixels.shape
     images = stretch(pixels)
-    turned = images.swapaxes(1, 2)[
-        :, ::-1, ::-1
-    ]  # a second look, since it has learnt to ignore that only roughly
+    turned = images.swapaxes(1, 2)[:, ::-1, ::-1]  # it has learnt to ignore turns only roughly
     learnt = jnp.sqrt(network(images)) + jnp.sqrt(network(turned))
     oriented = descriptors.wavelets(images)
     if objects:

@@ -34,9 +34,7 @@ class ChainEncoder(Encoder):
     cascade: bool  # whether the network is trusted alone when it is sure
     tuning: ChainConfig
     temperature: float = 1.0
-    reliability: float = (
-        1.0  # of the labels that it learnt from, where its temperature does not allow for that
-    )
+    reliability: float = 1.0  # of the labels that it learnt from, where its temperature leaves that out
     usual_turn: int | None = None  # that made its pool upright; None if chips are to stay as they lie
     variants: Variants | None = None  # of the exemplars, in a pool with chains
     familiar_below: float = 0.0  # the novelty under which a chip has no need of them
@@ -93,9 +91,7 @@ class ChainEncoder(Encoder):
         logits, _ = self._logits(images[:most], matches)
         if self.estimate:
             self.temperature = calibration.temperature_for(logits, self.estimate.confidence(task.classes))
-        elif (
-            spread.chained
-        ):  # no label can be spared, but the pool shows how well its chains and matches hold
+        elif spread.chained:  # no label can be spared, but the pool shows how well its matches hold
             rows = np.flatnonzero(spread.labels >= 0)[:most]
             matched = Estimate.of(self.exemplars.trial(images, rows, links, task.groups), spread.labels[rows])
             self.temperature = calibration.temperature_for(logits, matched.confidence(task.classes))
