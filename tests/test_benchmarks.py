@@ -1,5 +1,7 @@
 """The PyTorch side of the benchmark does the same work as ours."""
 
+from pkgutil import resolve_name
+
 import jax
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from conftest import spy
 torch = pytest.importorskip("torch", reason="needs the benchmark extra")
 
 from benchmarks import __main__ as command  # noqa: E402
-from benchmarks import device, ours, peer, torch_networks, torch_steps, work  # noqa: E402
+from benchmarks import device, kernels, ours, peer, torch_networks, torch_steps, work  # noqa: E402
 from sarjax.heads import HEADS  # noqa: E402
 from sarjax.methods import METHODS  # noqa: E402
 from sarjax.preprocess import preprocess  # noqa: E402
@@ -46,6 +48,12 @@ def test_a_peer_multiplies_in_its_forms_precision(form, precision):
     features = torch.ones(2, work.FEATURES, device=torch_steps.DEVICE)
     assert head.prepared(torch_steps.logits)(head.network, features).dtype == precision
     assert head.step(features, torch.arange(2, device=torch_steps.DEVICE)).isfinite()
+
+
+@pytest.mark.parametrize("swap", kernels.SWAPS.values(), ids=kernels.SWAPS)
+def test_each_kernel_that_is_timed_has_a_plain_form_of_its_kind(swap):
+    plain = resolve_name(swap.plain) if isinstance(swap.plain, str) else swap.plain
+    assert callable(plain) == callable(resolve_name(swap.ours)) and swap.case in work.STEPS
 
 
 def test_the_command_times_a_pretraining(tiny, capsys):
