@@ -30,12 +30,11 @@ _CONVOLUTION = "sarjax.ops.convolution"
 SWAPS = {
     "fused stack": Swap("sarjax.ops.conv_pool:fast_stack", "sarjax.ops.conv_pool:plain_stack", "pretext"),
     "gathered windows": Swap(f"{_CONVOLUTION}:_gathered", f"{_CONVOLUTION}:plain_convolve", "resnet18"),
-    "sliced windows": Swap(f"{_CONVOLUTION}:_SLICED_TAPS", 0, "unet"),
     "Winograd": Swap(f"{_CONVOLUTION}:_WINOGRAD_PIXELS", np.inf, "simclr"),
     "Winograd on 2×2": Swap("sarjax.ops.winograd:convolve_2x2", "benchmarks.kernels:_gathered", "simclr"),
     "pooling by axis": Swap("sarjax.ops.pooling:fast_max_pool", "sarjax.ops.pooling:plain_max_pool", "cnn"),
-    "products' gradients": Swap("sarjax.ops.products:LARGE_KERNEL", np.inf, "resnet18"),
-    "batch norm": Swap("sarjax.models.norm:_normalise", "benchmarks.kernels:_norm", "mobilenet_100"),
+    "products' gradients": Swap("sarjax.ops.products:LARGE_KERNEL", np.inf, "gan"),
+    "batch norm": Swap("sarjax.models.norm:_normalise", "benchmarks.kernels:_norm", "simclr"),
 }
 
 
