@@ -1,6 +1,5 @@
 """Whether a pool has aspect chains, which label reaches each chip along them, and how far to trust that."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ from sarjax.matching.links import Links, links_of
 from sarjax.matching.objects import objects_of, within
 from sarjax.matching.registration import Framing
 from sarjax.pool import Pool
-from sarjax.training.devices import Threads
 
 IMAGINED = 10  # triangles, or hidden labels, that a share starts from, so that a few cannot decide it
 CHECKING_TREES = 3  # that vote on hidden labels
@@ -100,10 +98,9 @@ def spread(
         if (given >= 0).all():
             return given, np.ones(len(given))
         votes = np.zeros((len(given), labels.max() + 2))
-        jitters = (rng.normal(0, config.jitter, len(links.first)) for _ in range(trees))
-        with Threads() as threads:
-            for tree in threads.map(partial(merge_tree, links, given, config), jitters):
-                votes[np.arange(len(given)), inherited_labels(tree, trusted)[: len(given)]] += 1 / trees
+        for _ in range(trees):
+            tree = merge_tree(links, given, config, rng.normal(0, config.jitter, len(links.first)))
+            votes[np.arange(len(given)), inherited_labels(tree, trusted)[: len(given)]] += 1 / trees
         return np.where(votes[:, -1] < 0.5, votes[:, :-1].argmax(1), -1), votes.max(1)
 
     nothing = np.zeros(0, int)
